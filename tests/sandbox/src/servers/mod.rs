@@ -1,0 +1,9 @@
+//! Finding, installing, starting and stopping the real servers.
+
+pub(crate) mod cluster;
+mod crds;
+mod etcd;
+pub(crate) mod install;
+pub(crate) mod pki;
+pub(crate) mod postgres;
+pub(crate) mod supervisor;
