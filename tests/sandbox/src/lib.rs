@@ -12,6 +12,16 @@
 //! assert_eq!(git.at("/spec/parameters/service/majorVersion"), "15.0.0");
 //! ```
 //!
+//! | To | Use |
+//! |---|---|
+//! | Add instances and change the portal | [`World::instance`], [`Portal`] |
+//! | Read and edit live objects | [`Object`], [`Api`] |
+//! | Run the product | [`World::run`], [`World::command`], [`Terminal`] |
+//! | Make instances become ready, or not | [`World::controller`], [`Behaviour`] |
+//! | Log requests, inject faults, act mid-run | [`World::proxy`], [`Fault`], [`TcpProxy`] |
+//! | Refuse or rewrite writes | [`World::validating_webhook`], [`World::mutating_webhook`] |
+//! | Limit permissions | [`Cluster::user_with_verbs`], [`Portal::set_credentials`] |
+//!
 //! The servers start on first use, are shared by the tests of one process, and die with it.
 //! Programs that are not installed come from conda-forge, through micromamba or else py-rattler.
 //!
@@ -23,10 +33,12 @@
 //! | `SANDBOX_CRDS` | A folder of `PLURAL.GROUP.json` files that replace the sandbox's CRDs |
 
 mod api;
+mod controller;
 mod credentials;
 mod database;
 mod instance;
 mod kind;
+mod network;
 mod object;
 mod portal;
 mod process;
@@ -35,10 +47,12 @@ mod servers;
 mod world;
 
 pub use api::Api;
+pub use controller::{Behaviour, Controller, Sighting, parameter_checksum};
 pub use credentials::{Credentials, client_certificate_user, kubeconfig};
 pub use database::{Database, quote};
 pub use instance::{Instance, InstanceBuilder};
 pub use kind::{Kind, version_of};
+pub use network::{Admission, Fault, FaultProxy, Request, TcpProxy, Webhook};
 pub use object::Object;
 pub use portal::{Plan, Portal};
 pub use process::{Invocation, Output, Running, Terminal};

@@ -199,6 +199,19 @@ impl World {
             .collect()
     }
 
+    /// The namespaces to list in order to find the world's objects; the empty one means all.
+    pub(crate) fn scopes(&self, cluster: &Cluster, kind: Kind) -> Vec<String> {
+        if self.prefix.is_empty() || !kind.namespaced {
+            return vec![String::new()];
+        }
+        let namespaces = lock(&self.namespaces);
+        namespaces
+            .iter()
+            .filter(|(address, _)| *address == cluster.address())
+            .map(|(_, name)| name.clone())
+            .collect()
+    }
+
     pub(crate) fn ensure_namespace(&self, cluster: &Cluster, name: &str) {
         let mut namespaces = lock(&self.namespaces);
         if !name.is_empty() && namespaces.insert((cluster.address(), name.to_owned())) {

@@ -1,5 +1,7 @@
 //! Checks that the sandbox does what the product's tests rely on.
 
+mod controller;
+mod network;
 mod servers;
 mod world;
 

@@ -1,0 +1,102 @@
+//! How the stand-in controller treats an instance.
+
+use std::time::Duration;
+
+/// Start from [`Behaviour::succeed`] or one of its siblings, and chain the rest.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Behaviour {
+    pub(super) outcome: Outcome,
+    pub(super) delay: Duration,
+    pub(super) omits_generation: bool,
+    pub(super) stays_ready: bool,
+    pub(super) is_broker_down: bool,
+    pub(super) is_released_korifi: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Outcome {
+    #[default]
+    Succeed,
+    Fail,
+    Ignore,
+    Hang,
+    Flap(Duration),
+    FailLate(Duration),
+}
+
+impl Behaviour {
+    /// Every change works, at once, and the status names its generation. This is the default.
+    pub fn succeed() -> Self {
+        Self::default()
+    }
+
+    /// `Ready=False`; also `Failed=True` on service-catalog, and `UpdateFailed=True` on Korifi.
+    pub fn fail() -> Self {
+        Self::of(Outcome::Fail)
+    }
+
+    /// Does nothing, so the status of the old generation stays, and so do finalizers.
+    pub fn ignore() -> Self {
+        Self::of(Outcome::Ignore)
+    }
+
+    /// Starts the update or deprovision, and never finishes it.
+    pub fn hang() -> Self {
+        Self::of(Outcome::Hang)
+    }
+
+    /// Ready for one `period`, not ready for the next, and so on. For claims and generic kinds.
+    pub fn flap(period: Duration) -> Self {
+        Self::of(Outcome::Flap(period))
+    }
+
+    /// Ready for a while, then not. For claims and generic kinds.
+    pub fn fail_late(ready_for: Duration) -> Self {
+        Self::of(Outcome::FailLate(ready_for))
+    }
+
+    /// Updates stay in progress and deletions fail, on every platform. Deletions go on by
+    /// themselves when the behaviour changes.
+    pub fn broker_down() -> Self {
+        Self {
+            is_broker_down: true,
+            ..Self::hang()
+        }
+    }
+
+    /// Updates and deletions are in progress for this long. First provisioning never takes time.
+    pub fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    /// Conditions carry no `observedGeneration`, as on Crossplane 1.x.
+    pub fn without_generation(self) -> Self {
+        Self {
+            omits_generation: true,
+            ..self
+        }
+    }
+
+    /// A claim is `Ready=True` at the new generation while in progress, as on Crossplane 2.x.
+    pub fn staying_ready(self) -> Self {
+        Self {
+            stays_ready: true,
+            ..self
+        }
+    }
+
+    /// Korifi as released: always ready, with no `status.planGuid` and no plan updates.
+    pub fn released_korifi(self) -> Self {
+        Self {
+            is_released_korifi: true,
+            ..self
+        }
+    }
+
+    fn of(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            ..Self::default()
+        }
+    }
+}
