@@ -37,19 +37,12 @@ impl Api {
             .https_only()
             .enable_http1()
             .wrap_connector(tcp);
-        Self {
-            address,
-            token,
-            client: Client::builder(TokioExecutor::new()).build(tls),
-        }
+        Self { address, token, client: Client::builder(TokioExecutor::new()).build(tls) }
     }
 
     /// The same server, as another user.
     pub fn with_token(&self, token: &str) -> Self {
-        Self {
-            token: token.to_owned(),
-            ..self.clone()
-        }
+        Self { token: token.to_owned(), ..self.clone() }
     }
 
     /// Sends any request, and returns the status and the body, which is a string if it is not JSON.
@@ -72,50 +65,32 @@ impl Api {
 
     /// A handle on an object, which need not exist. A cluster-scoped one has an empty namespace.
     pub fn object(&self, kind: Kind, namespace: &str, name: &str) -> Object {
-        Object {
-            api: self.clone(),
-            kind,
-            namespace: namespace.to_owned(),
-            name: name.to_owned(),
-        }
+        Object { api: self.clone(), kind, namespace: namespace.to_owned(), name: name.to_owned() }
     }
 
     /// Creates an object, filling in its `apiVersion` and `kind`.
     #[track_caller]
     pub fn create(&self, kind: Kind, namespace: &str, object: Value) -> Object {
         let created = self.call("POST", &kind.path(namespace), Some(&typed(kind, object)));
-        self.object(
-            kind,
-            namespace,
-            created["metadata"]["name"].as_str().unwrap(),
-        )
+        self.object(kind, namespace, created["metadata"]["name"].as_str().unwrap())
     }
 
     /// The objects in `namespace`, or in all namespaces if that is empty.
     #[track_caller]
     pub fn list(&self, kind: Kind, namespace: &str) -> Vec<Value> {
-        serde_json::from_value(self.call("GET", &kind.path(namespace), None)["items"].take())
-            .unwrap()
+        serde_json::from_value(self.call("GET", &kind.path(namespace), None)["items"].take()).unwrap()
     }
 
     /// Sends one request for each path and body, 32 at a time, and panics unless all are accepted.
     pub fn call_all(&self, method: &str, requests: impl IntoIterator<Item = (String, Value)>) {
-        block_on(
-            stream::iter(requests).for_each_concurrent(32, |(path, body)| async move {
-                let reply = self.exchange(method, &path, Some(&body)).await;
-                assert!(
-                    matches!(reply, Ok((..300, _))),
-                    "{method} {path}: {reply:?}"
-                );
-            }),
-        );
+        block_on(stream::iter(requests).for_each_concurrent(32, |(path, body)| async move {
+            let reply = self.exchange(method, &path, Some(&body)).await;
+            assert!(matches!(reply, Ok((..300, _))), "{method} {path}: {reply:?}");
+        }));
     }
 
     pub(crate) fn is_ready(&self) -> bool {
-        matches!(
-            block_on(self.exchange("GET", "/readyz", None)),
-            Ok((200, _))
-        )
+        matches!(block_on(self.exchange("GET", "/readyz", None)), Ok((200, _)))
     }
 
     pub(crate) async fn exchange(
@@ -128,11 +103,7 @@ impl Api {
             let response = self.send(method, path, body).await?;
             let status = response.status().as_u16();
             let bytes = response.into_body().collect().await?.to_bytes();
-            Ok((
-                status,
-                serde_json::from_slice(&bytes)
-                    .unwrap_or_else(|_| json!(String::from_utf8_lossy(&bytes))),
-            ))
+            Ok((status, serde_json::from_slice(&bytes).unwrap_or_else(|_| json!(String::from_utf8_lossy(&bytes)))))
         })
         .await?
     }

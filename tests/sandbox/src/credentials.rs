@@ -29,17 +29,11 @@ impl Credentials {
 
     /// The same user, through a proxy.
     pub fn via(self, proxy: SocketAddr) -> Self {
-        Self {
-            server: format!("https://{proxy}"),
-            ..self
-        }
+        Self { server: format!("https://{proxy}"), ..self }
     }
 
     pub fn with_token(self, token: &str) -> Self {
-        Self {
-            token: token.to_owned(),
-            ..self
-        }
+        Self { token: token.to_owned(), ..self }
     }
 
     /// The portal's column, unencrypted.
@@ -51,13 +45,7 @@ impl Credentials {
     pub fn encrypted(&self, secret_key: &str, salt_key: &str) -> Value {
         let mut key = [0; 32];
         let rounds = NonZeroU32::new(100_000).unwrap();
-        pbkdf2::derive(
-            pbkdf2::PBKDF2_HMAC_SHA256,
-            rounds,
-            salt_key.as_bytes(),
-            secret_key.as_bytes(),
-            &mut key,
-        );
+        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, rounds, salt_key.as_bytes(), secret_key.as_bytes(), &mut key);
         let fernet = fernet::Fernet::new(&BASE64_URL_SAFE.encode(key)).unwrap();
         let mut column = self.plain();
         for value in column.as_object_mut().unwrap().values_mut() {
@@ -71,10 +59,7 @@ impl Credentials {
 /// Edit `["users"][0]["user"]` for other ways to log in, such as [`client_certificate_user`].
 pub fn kubeconfig(contexts: &[(&str, Credentials)]) -> Value {
     let section = |key: &str, entry: fn(&str, &Credentials) -> Value| -> Value {
-        contexts
-            .iter()
-            .map(|(name, credentials)| json!({"name": name, key: entry(name, credentials)}))
-            .collect()
+        contexts.iter().map(|(name, credentials)| json!({"name": name, key: entry(name, credentials)})).collect()
     };
     json!({
         "apiVersion": "v1",
@@ -108,15 +93,9 @@ impl Cluster {
     /// A new user with exactly these ClusterRole rules, which are in effect on return.
     pub fn user_with_rules(&self, rules: Value) -> Credentials {
         let generated = json!({"metadata": {"generateName": "user-"}});
-        let name = self
-            .create(Kind::SERVICE_ACCOUNT, "kube-system", generated)
-            .name;
+        let name = self.create(Kind::SERVICE_ACCOUNT, "kube-system", generated).name;
         let metadata = json!({"name": name});
-        self.create(
-            Kind::CLUSTER_ROLE,
-            "",
-            json!({"metadata": metadata, "rules": rules}),
-        );
+        self.create(Kind::CLUSTER_ROLE, "", json!({"metadata": metadata, "rules": rules}));
         self.create(
             Kind::CLUSTER_ROLE_BINDING,
             "",
@@ -134,8 +113,7 @@ impl Cluster {
         }}});
         eventually("the new role is in effect", || {
             let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-            rule.is_null()
-                || user.request("POST", path, Some(&review)).1["status"]["allowed"] == true
+            rule.is_null() || user.request("POST", path, Some(&review)).1["status"]["allowed"] == true
         });
         credentials
     }
@@ -143,12 +121,7 @@ impl Cluster {
     /// Credentials of a ServiceAccount that exists.
     pub fn service_account(&self, namespace: &str, name: &str) -> Credentials {
         let path = format!("{}/{name}/token", Kind::SERVICE_ACCOUNT.path(namespace));
-        let reply = self.call(
-            "POST",
-            &path,
-            Some(&json!({"spec": {"expirationSeconds": 86_400}})),
-        );
-        self.credentials()
-            .with_token(reply["status"]["token"].as_str().unwrap())
+        let reply = self.call("POST", &path, Some(&json!({"spec": {"expirationSeconds": 86_400}})));
+        self.credentials().with_token(reply["status"]["token"].as_str().unwrap())
     }
 }

@@ -28,10 +28,7 @@ pub(crate) struct Session {
 
 enum Driver {
     Sqlite(SqliteConnection),
-    Postgres {
-        connection: PgConnection,
-        database: String,
-    },
+    Postgres { connection: PgConnection, database: String },
 }
 
 impl Session {
@@ -45,29 +42,17 @@ impl Session {
                     .create_if_missing(true)
                     .synchronous(SqliteSynchronous::Off);
                 let connection = block_on(SqliteConnection::connect_with(&options)).unwrap();
-                (
-                    format!("sqlite:{}", file.display()),
-                    Driver::Sqlite(connection),
-                )
+                (format!("sqlite:{}", file.display()), Driver::Sqlite(connection))
             }
             Database::Postgres => {
                 let database = format!("portal_{}", COUNT.fetch_add(1, Ordering::Relaxed));
                 administer(format!("CREATE DATABASE {database} TEMPLATE template0")).unwrap();
                 let url = Postgres::shared().url(&database);
                 let connection = block_on(PgConnection::connect(&url)).unwrap();
-                (
-                    url,
-                    Driver::Postgres {
-                        connection,
-                        database,
-                    },
-                )
+                (url, Driver::Postgres { connection, database })
             }
         };
-        Self {
-            url,
-            driver: Mutex::new(driver),
-        }
+        Self { url, driver: Mutex::new(driver) }
     }
 
     #[track_caller]
@@ -76,13 +61,7 @@ impl Session {
         macro_rules! fetch_text {
             ($connection:expr) => {
                 block_on(raw_sql(AssertSqlSafe(sql)).fetch_all($connection)).map(|rows| {
-                    rows.iter()
-                        .map(|row| {
-                            (0..row.len())
-                                .map(|column| row.get_unchecked(column))
-                                .collect()
-                        })
-                        .collect()
+                    rows.iter().map(|row| (0..row.len()).map(|column| row.get_unchecked(column)).collect()).collect()
                 })
             };
         }

@@ -22,11 +22,7 @@ pub struct Instance {
 impl Instance {
     /// `CONTROL_PLANE/NAMESPACE/NAME`, as the product takes and prints it.
     pub fn id(&self) -> String {
-        let namespace = if self.kind.namespaced {
-            &self.namespace
-        } else {
-            "-"
-        };
+        let namespace = if self.kind.namespaced { &self.namespace } else { "-" };
         format!("{}/{namespace}/{}", self.control_plane, self.name)
     }
 }
@@ -67,11 +63,7 @@ impl World {
         InstanceBuilder {
             world: self,
             kind,
-            name: if kind.namespaced {
-                name.to_owned()
-            } else {
-                format!("{}{name}", self.prefix)
-            },
+            name: if kind.namespaced { name.to_owned() } else { format!("{}{name}", self.prefix) },
             control_plane: ZONE_A.into(),
             organization: ACME.into(),
             service: kind.default_service(),
@@ -85,33 +77,21 @@ impl World {
 
 impl<'a> InstanceBuilder<'a> {
     pub fn on(self, control_plane: &str) -> Self {
-        Self {
-            control_plane: control_plane.into(),
-            ..self
-        }
+        Self { control_plane: control_plane.into(), ..self }
     }
 
     /// Any name. The instance goes to that organization's [namespace](World::namespace_of).
     pub fn organization(self, name: &str) -> Self {
-        Self {
-            organization: name.into(),
-            ..self
-        }
+        Self { organization: name.into(), ..self }
     }
 
     pub fn service(self, slug: &str) -> Self {
-        Self {
-            service: slug.into(),
-            ..self
-        }
+        Self { service: slug.into(), ..self }
     }
 
     /// Its plan in the portal. The live object does not follow.
     pub fn plan(self, plan: Plan<'a>) -> Self {
-        Self {
-            plan: Some(plan),
-            ..self
-        }
+        Self { plan: Some(plan), ..self }
     }
 
     /// Merges into the live object; null removes a field.
@@ -136,40 +116,27 @@ impl<'a> InstanceBuilder<'a> {
 
     /// A status to write after creation.
     pub fn status(self, status: Value) -> Self {
-        Self {
-            status: Some(status),
-            ..self
-        }
+        Self { status: Some(status), ..self }
     }
 
     /// Adds the row and no object. For the opposite, see [`Portal::remove`](crate::Portal::remove).
     pub fn missing(self) -> Self {
-        Self {
-            is_live: false,
-            ..self
-        }
+        Self { is_live: false, ..self }
     }
 
     pub fn create(self) -> Instance {
-        self.create_named(std::slice::from_ref(&self.name))
-            .remove(0)
+        self.create_named(std::slice::from_ref(&self.name)).remove(0)
     }
 
     /// Adds `NAME-0`, `NAME-1` and so on, with bulk inserts and parallel requests.
     pub fn create_many(self, count: usize) -> Vec<Instance> {
-        let names: Vec<_> = (0..count)
-            .map(|index| format!("{}-{index}", self.name))
-            .collect();
+        let names: Vec<_> = (0..count).map(|index| format!("{}-{index}", self.name)).collect();
         self.create_named(&names)
     }
 
     fn create_named(&self, names: &[String]) -> Vec<Instance> {
         let cluster = self.world.cluster(&self.control_plane);
-        let namespace = if self.kind.namespaced {
-            self.world.namespace_of(&self.organization)
-        } else {
-            String::new()
-        };
+        let namespace = if self.kind.namespaced { self.world.namespace_of(&self.organization) } else { String::new() };
         let path = self.kind.path(&namespace);
         if self.is_live {
             self.world.ensure_namespace(&cluster, &namespace);
@@ -185,9 +152,7 @@ impl<'a> InstanceBuilder<'a> {
         if let Some(status) = &self.status {
             cluster.call_all(
                 "PATCH",
-                names
-                    .iter()
-                    .map(|name| (format!("{path}/{name}/status"), json!({"status": status}))),
+                names.iter().map(|name| (format!("{path}/{name}/status"), json!({"status": status}))),
             );
         }
         let placement = Placement {

@@ -28,19 +28,11 @@ impl Kind {
     /// Service `codey`. Starts at `spec.parameters.service.majorVersion` 14.0.0, on plan `mini`.
     pub const CODEY: Self = Self::new("codey.io", "v1", "CodeyInstance", "codeyinstances");
     /// Service `catalog`. Starts on plan `small` of a cluster broker's class `db`.
-    pub const SERVICE_INSTANCE: Self =
-        Self::new(CATALOG, "v1beta1", "ServiceInstance", "serviceinstances");
-    pub const SERVICE_BINDING: Self =
-        Self::new(CATALOG, "v1beta1", "ServiceBinding", "servicebindings");
+    pub const SERVICE_INSTANCE: Self = Self::new(CATALOG, "v1beta1", "ServiceInstance", "serviceinstances");
+    pub const SERVICE_BINDING: Self = Self::new(CATALOG, "v1beta1", "ServiceBinding", "servicebindings");
     /// Service `korifi`. Starts as a managed instance with `spec.planGuid` `small`.
-    pub const CF_SERVICE_INSTANCE: Self = Self::new(
-        KORIFI,
-        "v1alpha1",
-        "CFServiceInstance",
-        "cfserviceinstances",
-    );
-    pub const CF_SERVICE_BINDING: Self =
-        Self::new(KORIFI, "v1alpha1", "CFServiceBinding", "cfservicebindings");
+    pub const CF_SERVICE_INSTANCE: Self = Self::new(KORIFI, "v1alpha1", "CFServiceInstance", "cfserviceinstances");
+    pub const CF_SERVICE_BINDING: Self = Self::new(KORIFI, "v1alpha1", "CFServiceBinding", "cfservicebindings");
     /// Service `widget`, with no built-in profile. Starts at `spec.version` 1.0.
     pub const WIDGET: Self = Self::new("example.com", "v1", "Widget", "widgets");
     /// Service `gadget`: a cluster-scoped [`Kind::WIDGET`].
@@ -50,31 +42,17 @@ impl Kind {
     pub const EVENT: Self = Self::new("", "v1", "Event", "events");
     pub const SERVICE_ACCOUNT: Self = Self::new("", "v1", "ServiceAccount", "serviceaccounts");
     pub const NAMESPACE: Self = Self::new("", "v1", "Namespace", "namespaces").cluster_scoped();
-    pub const CLUSTER_ROLE: Self =
-        Self::new(RBAC, "v1", "ClusterRole", "clusterroles").cluster_scoped();
+    pub const CLUSTER_ROLE: Self = Self::new(RBAC, "v1", "ClusterRole", "clusterroles").cluster_scoped();
     pub const CLUSTER_ROLE_BINDING: Self =
         Self::new(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings").cluster_scoped();
-    pub const CRD: Self = Self::new(
-        "apiextensions.k8s.io",
-        "v1",
-        "CustomResourceDefinition",
-        "customresourcedefinitions",
-    )
-    .cluster_scoped();
-    pub const VALIDATING_WEBHOOK: Self = Self::new(
-        ADMISSION,
-        "v1",
-        "ValidatingWebhookConfiguration",
-        "validatingwebhookconfigurations",
-    )
-    .cluster_scoped();
-    pub const MUTATING_WEBHOOK: Self = Self::new(
-        ADMISSION,
-        "v1",
-        "MutatingWebhookConfiguration",
-        "mutatingwebhookconfigurations",
-    )
-    .cluster_scoped();
+    pub const CRD: Self =
+        Self::new("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
+            .cluster_scoped();
+    pub const VALIDATING_WEBHOOK: Self =
+        Self::new(ADMISSION, "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
+            .cluster_scoped();
+    pub const MUTATING_WEBHOOK: Self =
+        Self::new(ADMISSION, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations").cluster_scoped();
 
     pub(crate) const CUSTOM: [Self; 10] = [
         Self::FORGEJO,
@@ -89,26 +67,12 @@ impl Kind {
         Self::GADGET,
     ];
 
-    const fn new(
-        group: &'static str,
-        version: &'static str,
-        name: &'static str,
-        plural: &'static str,
-    ) -> Self {
-        Self {
-            group,
-            version,
-            name,
-            plural,
-            namespaced: true,
-        }
+    const fn new(group: &'static str, version: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self { group, version, name, plural, namespaced: true }
     }
 
     const fn cluster_scoped(self) -> Self {
-        Self {
-            namespaced: false,
-            ..self
-        }
+        Self { namespaced: false, ..self }
     }
 
     pub fn api_version(self) -> String {
@@ -121,11 +85,8 @@ impl Kind {
     /// The URL path of the collection in `namespace`, or in all namespaces if that is empty.
     pub fn path(self, namespace: &str) -> String {
         let root = if self.group.is_empty() { "api" } else { "apis" };
-        let scope = if self.namespaced && !namespace.is_empty() {
-            format!("/namespaces/{namespace}")
-        } else {
-            String::new()
-        };
+        let scope =
+            if self.namespaced && !namespace.is_empty() { format!("/namespaces/{namespace}") } else { String::new() };
         format!("/{root}/{}{scope}/{}", self.api_version(), self.plural)
     }
 
@@ -159,11 +120,7 @@ impl Kind {
 
 /// The version that an object of any of the sandbox's kinds asks for.
 pub fn version_of(object: &Value) -> Option<&str> {
-    [
-        "/spec/parameters/service/majorVersion",
-        "/spec/parameters/service/version",
-        "/spec/version",
-    ]
-    .iter()
-    .find_map(|pointer| object.pointer(pointer)?.as_str())
+    ["/spec/parameters/service/majorVersion", "/spec/parameters/service/version", "/spec/version"]
+        .iter()
+        .find_map(|pointer| object.pointer(pointer)?.as_str())
 }

@@ -33,17 +33,13 @@ impl Object {
 
     #[track_caller]
     pub fn annotation(&self, key: &str) -> Option<String> {
-        self.get()["metadata"]["annotations"][key]
-            .as_str()
-            .map(str::to_owned)
+        self.get()["metadata"]["annotations"][key].as_str().map(str::to_owned)
     }
 
     /// The condition of this type; null if there is none.
     #[track_caller]
     pub fn condition(&self, condition_type: &str) -> Value {
-        find_condition(&self.get(), condition_type)
-            .cloned()
-            .unwrap_or_default()
+        find_condition(&self.get(), condition_type).cloned().unwrap_or_default()
     }
 
     #[track_caller]
@@ -62,11 +58,7 @@ impl Object {
     /// Merges `status` into the object's status.
     #[track_caller]
     pub fn patch_status(&self, status: Value) -> Value {
-        self.api.call(
-            "PATCH",
-            &format!("{}/status", self.path()),
-            Some(&json!({"status": status})),
-        )
+        self.api.call("PATCH", &format!("{}/status", self.path()), Some(&json!({"status": status})))
     }
 
     #[track_caller]
@@ -89,40 +81,26 @@ impl Object {
             self.delete();
         }
         let metadata = json!({"name": self.name, "labels": old["metadata"]["labels"], "annotations": old["metadata"]["annotations"]});
-        self.api.create(
-            self.kind,
-            &self.namespace,
-            json!({"metadata": metadata, "spec": old["spec"]}),
-        );
+        self.api.create(self.kind, &self.namespace, json!({"metadata": metadata, "spec": old["spec"]}));
     }
 
     /// Creates a binding to this service-catalog or Korifi instance.
     #[track_caller]
     pub fn add_binding(&self, name: &str) -> Object {
         let (kind, spec) = match self.kind {
-            Kind::SERVICE_INSTANCE => (
-                Kind::SERVICE_BINDING,
-                json!({"instanceRef": {"name": self.name}}),
-            ),
+            Kind::SERVICE_INSTANCE => (Kind::SERVICE_BINDING, json!({"instanceRef": {"name": self.name}})),
             Kind::CF_SERVICE_INSTANCE => (
                 Kind::CF_SERVICE_BINDING,
                 json!({"type": "app", "appRef": {"name": "app"}, "parameters": {}, "service": {"kind": self.kind.name, "name": self.name}}),
             ),
             other => panic!("{} has no bindings", other.name),
         };
-        self.api.create(
-            kind,
-            &self.namespace,
-            json!({"metadata": {"name": name}, "spec": spec}),
-        )
+        self.api.create(kind, &self.namespace, json!({"metadata": {"name": name}, "spec": spec}))
     }
 }
 
 pub(crate) fn find_condition<'a>(object: &'a Value, condition_type: &str) -> Option<&'a Value> {
-    object["status"]["conditions"]
-        .as_array()?
-        .iter()
-        .find(|condition| condition["type"] == condition_type)
+    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == condition_type)
 }
 
 /// JSON Merge Patch (RFC 7386).

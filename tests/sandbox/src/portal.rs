@@ -26,26 +26,15 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// A plan with no limits or requests.
     pub fn named(name: &'a str) -> Self {
-        Self {
-            name,
-            ..Self::default()
-        }
+        Self { name, ..Self::default() }
     }
 
     pub fn limits(self, cpu: &'a str, memory: &'a str) -> Self {
-        Self {
-            cpu_limits: cpu,
-            memory_limits: memory,
-            ..self
-        }
+        Self { cpu_limits: cpu, memory_limits: memory, ..self }
     }
 
     pub fn requests(self, cpu: &'a str, memory: &'a str) -> Self {
-        Self {
-            cpu_requests: cpu,
-            memory_requests: memory,
-            ..self
-        }
+        Self { cpu_requests: cpu, memory_requests: memory, ..self }
     }
 }
 
@@ -71,11 +60,7 @@ impl Portal {
     pub(crate) fn create(database: Database, folder: &Path) -> Self {
         let session = Session::create(database, folder);
         session.run(include_str!("../../data/portal/schema.sql"));
-        Self {
-            session,
-            last_id: AtomicU64::new(0),
-            ids: Mutex::default(),
-        }
+        Self { session, last_id: AtomicU64::new(0), ids: Mutex::default() }
     }
 
     /// The database's URL. On PostgreSQL it is a superuser's, with the password.
@@ -94,8 +79,7 @@ impl Portal {
 
     /// The PostgreSQL URL through a proxy.
     pub fn url_via(&self, proxy: SocketAddr) -> String {
-        self.url()
-            .replace(&self.postgres_address().to_string(), &proxy.to_string())
+        self.url().replace(&self.postgres_address().to_string(), &proxy.to_string())
     }
 
     /// Runs any statements, and returns their rows as text.
@@ -126,12 +110,7 @@ impl Portal {
             quote(control_planes),
             quote(service)
         );
-        self.update(
-            "core_controlplanecrd",
-            "hardcoded_parameters",
-            &quote(text),
-            &rows,
-        );
+        self.update("core_controlplanecrd", "hardcoded_parameters", &quote(text), &rows);
     }
 
     /// Moves one instance to a plan.
@@ -171,10 +150,7 @@ impl Portal {
 
     /// Deletes an instance's row and leaves its object.
     pub fn remove(&self, instance: &Instance) {
-        self.sql(&format!(
-            "DELETE FROM core_serviceinstance WHERE id = {}",
-            instance.row_id
-        ));
+        self.sql(&format!("DELETE FROM core_serviceinstance WHERE id = {}", instance.row_id));
     }
 
     pub(crate) fn control_plane(&self, name: &str) -> u64 {
@@ -198,19 +174,12 @@ impl Portal {
             "core_organization (id, name, namespace)",
             format!("{}, {}", quote(at.organization), quote(at.namespace)),
         );
-        let assignment = at.plan.map_or("NULL".into(), |plan| {
-            self.assignment(plan, context).to_string()
-        });
+        let assignment = at.plan.map_or("NULL".into(), |plan| self.assignment(plan, context).to_string());
         let ids: Vec<_> = names.iter().map(|_| self.next_id()).collect();
         let rows: Vec<_> = ids
             .iter()
             .zip(names)
-            .map(|(id, name)| {
-                format!(
-                    "({id}, {}, {organization}, {context}, {assignment})",
-                    quote(name)
-                )
-            })
+            .map(|(id, name)| format!("({id}, {}, {organization}, {context}, {assignment})", quote(name)))
             .collect();
         for rows in rows.chunks(1000) {
             self.sql(&format!("INSERT INTO core_serviceinstance (id, name, organization_id, context_id, compute_plan_assignment_id) VALUES {}", rows.join(", ")));
@@ -219,32 +188,21 @@ impl Portal {
     }
 
     fn assignment(&self, plan: Plan, context: u64) -> u64 {
-        let values = [
-            plan.name,
-            plan.cpu_requests,
-            plan.cpu_limits,
-            plan.memory_requests,
-            plan.memory_limits,
-        ];
+        let values = [plan.name, plan.cpu_requests, plan.cpu_limits, plan.memory_requests, plan.memory_limits];
         let plan = self.row(
             "core_computeplan (id, name, cpu_requests, cpu_limits, memory_requests, memory_limits)",
             values.map(nullable).join(", "),
         );
-        self.row(
-            "core_computeplanassignment (id, compute_plan_id, control_plane_crd_id)",
-            format!("{plan}, {context}"),
-        )
+        self.row("core_computeplanassignment (id, compute_plan_id, control_plane_crd_id)", format!("{plan}, {context}"))
     }
 
     /// The ID of the row with these values, which is inserted on first use.
     fn row(&self, table: &str, values: String) -> u64 {
-        *lock(&self.ids)
-            .entry(format!("{table} {values}"))
-            .or_insert_with(|| {
-                let id = self.next_id();
-                self.sql(&format!("INSERT INTO {table} VALUES ({id}, {values})"));
-                id
-            })
+        *lock(&self.ids).entry(format!("{table} {values}")).or_insert_with(|| {
+            let id = self.next_id();
+            self.sql(&format!("INSERT INTO {table} VALUES ({id}, {values})"));
+            id
+        })
     }
 
     fn next_id(&self) -> u64 {
@@ -253,20 +211,11 @@ impl Portal {
 
     #[track_caller]
     fn update(&self, table: &str, column: &str, value: &str, rows: &str) {
-        let updated = self.sql(&format!(
-            "UPDATE {table} SET {column} = {value} WHERE {rows} RETURNING id"
-        ));
-        assert!(
-            !updated.is_empty(),
-            "{table} has no row where {rows}; add the instances first"
-        );
+        let updated = self.sql(&format!("UPDATE {table} SET {column} = {value} WHERE {rows} RETURNING id"));
+        assert!(!updated.is_empty(), "{table} has no row where {rows}; add the instances first");
     }
 }
 
 fn nullable(text: &str) -> String {
-    if text.is_empty() {
-        "NULL".into()
-    } else {
-        quote(text)
-    }
+    if text.is_empty() { "NULL".into() } else { quote(text) }
 }

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_multi_thread().enable_all().build().unwrap());
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Builder::new_multi_thread().enable_all().build().unwrap());
 
 /// How long anything may take before it counts as hung. Generous, as tests share a busy machine.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
@@ -39,10 +38,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Polls until `condition` holds. Panics, naming `what`, after two minutes.
 #[track_caller]
 pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
-    assert!(
-        holds_within(PATIENCE, condition),
-        "timed out waiting until {what}"
-    );
+    assert!(holds_within(PATIENCE, condition), "timed out waiting until {what}");
 }
 
 pub(crate) fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
@@ -51,9 +47,7 @@ pub(crate) fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool)
         if start.elapsed() > limit {
             return false;
         }
-        std::thread::sleep(
-            (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)),
-        );
+        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)));
     }
     true
 }

@@ -47,29 +47,15 @@ impl World {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let prefix = format!("w{}-", COUNT.fetch_add(1, Ordering::Relaxed));
         let [a, b] = Cluster::shared();
-        Self::assemble(
-            binary.as_ref(),
-            database,
-            prefix,
-            &[(ZONE_A, a), (ZONE_B, b)],
-        )
+        Self::assemble(binary.as_ref(), database, prefix, &[(ZONE_A, a), (ZONE_B, b)])
     }
 
     /// A world that has these [private](Cluster::private) API servers to itself, and so no prefix.
-    pub fn with_clusters(
-        binary: impl AsRef<Path>,
-        database: Database,
-        control_planes: &[(&str, Cluster)],
-    ) -> Self {
+    pub fn with_clusters(binary: impl AsRef<Path>, database: Database, control_planes: &[(&str, Cluster)]) -> Self {
         Self::assemble(binary.as_ref(), database, String::new(), control_planes)
     }
 
-    fn assemble(
-        binary: &Path,
-        database: Database,
-        prefix: String,
-        control_planes: &[(&str, Cluster)],
-    ) -> Self {
+    fn assemble(binary: &Path, database: Database, prefix: String, control_planes: &[(&str, Cluster)]) -> Self {
         let scratch = Scratch::new();
         let world = Self(Arc::new(WorldState {
             portal: Portal::create(database, &scratch.path),
@@ -90,8 +76,7 @@ impl World {
     /// if their instances differ in name or organization.
     pub fn add_control_plane(&self, name: &str, cluster: &Cluster) {
         self.portal.control_plane(name);
-        self.portal
-            .set_credentials(name, cluster.credentials().plain());
+        self.portal.set_credentials(name, cluster.credentials().plain());
         self.ensure_namespace(cluster, &self.namespace());
         lock(&self.clusters).insert(name.to_owned(), cluster.clone());
     }
@@ -160,10 +145,7 @@ impl World {
     /// An administrator's [kubeconfig](crate::kubeconfig), with a context for each control plane.
     pub fn kubeconfig(&self) -> Value {
         let clusters = lock(&self.clusters);
-        let contexts: Vec<_> = clusters
-            .iter()
-            .map(|(name, cluster)| (name.as_str(), cluster.credentials()))
-            .collect();
+        let contexts: Vec<_> = clusters.iter().map(|(name, cluster)| (name.as_str(), cluster.credentials())).collect();
         crate::kubeconfig(&contexts)
     }
 
@@ -177,10 +159,7 @@ impl World {
         let mut variables = vec![
             ("HOME", self.home().display().to_string()),
             ("RECONCILE_DATABASE_URL", self.portal.url().to_owned()),
-            (
-                "RECONCILE_STATE_DIR",
-                self.state_dir().display().to_string(),
-            ),
+            ("RECONCILE_STATE_DIR", self.state_dir().display().to_string()),
         ];
         let config = self.home().join("config.yaml");
         if config.exists() {
@@ -192,11 +171,7 @@ impl World {
     /// Each API server once.
     pub(crate) fn distinct_clusters(&self) -> Vec<Cluster> {
         let mut seen = HashSet::new();
-        lock(&self.clusters)
-            .values()
-            .filter(|cluster| seen.insert(cluster.address()))
-            .cloned()
-            .collect()
+        lock(&self.clusters).values().filter(|cluster| seen.insert(cluster.address())).cloned().collect()
     }
 
     /// The namespaces to list in order to find the world's objects; the empty one means all.
@@ -205,22 +180,14 @@ impl World {
             return vec![String::new()];
         }
         let namespaces = lock(&self.namespaces);
-        namespaces
-            .iter()
-            .filter(|(address, _)| *address == cluster.address())
-            .map(|(_, name)| name.clone())
-            .collect()
+        namespaces.iter().filter(|(address, _)| *address == cluster.address()).map(|(_, name)| name.clone()).collect()
     }
 
     pub(crate) fn ensure_namespace(&self, cluster: &Cluster, name: &str) {
         let mut namespaces = lock(&self.namespaces);
         if !name.is_empty() && namespaces.insert((cluster.address(), name.to_owned())) {
             let labels = json!({WORLD_LABEL: self.label()});
-            cluster.create(
-                Kind::NAMESPACE,
-                "",
-                json!({"metadata": {"name": name, "labels": labels}}),
-            );
+            cluster.create(Kind::NAMESPACE, "", json!({"metadata": {"name": name, "labels": labels}}));
         }
     }
 

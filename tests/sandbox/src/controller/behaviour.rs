@@ -58,10 +58,7 @@ impl Behaviour {
     /// Updates stay in progress and deletions fail, on every platform. Deletions go on by
     /// themselves when the behaviour changes.
     pub fn broker_down() -> Self {
-        Self {
-            is_broker_down: true,
-            ..Self::hang()
-        }
+        Self { is_broker_down: true, ..Self::hang() }
     }
 
     /// Updates and deletions are in progress for this long. First provisioning never takes time.
@@ -71,32 +68,20 @@ impl Behaviour {
 
     /// Conditions carry no `observedGeneration`, as on Crossplane 1.x.
     pub fn without_generation(self) -> Self {
-        Self {
-            omits_generation: true,
-            ..self
-        }
+        Self { omits_generation: true, ..self }
     }
 
     /// A claim is `Ready=True` at the new generation while in progress, as on Crossplane 2.x.
     pub fn staying_ready(self) -> Self {
-        Self {
-            stays_ready: true,
-            ..self
-        }
+        Self { stays_ready: true, ..self }
     }
 
     /// Korifi as released: always ready, with no `status.planGuid` and no plan updates.
     pub fn released_korifi(self) -> Self {
-        Self {
-            is_released_korifi: true,
-            ..self
-        }
+        Self { is_released_korifi: true, ..self }
     }
 
     fn of(outcome: Outcome) -> Self {
-        Self {
-            outcome,
-            ..Self::default()
-        }
+        Self { outcome, ..Self::default() }
     }
 }

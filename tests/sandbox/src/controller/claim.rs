@@ -15,12 +15,7 @@ pub(super) async fn update(job: &Job) {
         let ready = if job.behaviour.stays_ready {
             available(job)
         } else {
-            job.condition(
-                "Ready",
-                "False",
-                "Creating",
-                "Waiting for resources to become ready",
-            )
+            job.condition("Ready", "False", "Creating", "Waiting for resources to become ready")
         };
         job.write_status(status(job, ready)).await;
         if !job.work().await {
@@ -52,8 +47,7 @@ pub(super) async fn update(job: &Job) {
 }
 
 pub(super) async fn report_pause(job: &Job) {
-    let mut conditions =
-        vec![job.condition("Synced", "False", "ReconcilePaused", "Paused by annotation")];
+    let mut conditions = vec![job.condition("Synced", "False", "ReconcilePaused", "Paused by annotation")];
     conditions.extend(find_condition(&job.object, "Ready").cloned());
     job.write_status(json!({"conditions": conditions})).await;
 }
@@ -72,12 +66,7 @@ fn available(job: &Job) -> Value {
 }
 
 fn unavailable(job: &Job) -> Value {
-    job.condition(
-        "Ready",
-        "False",
-        "Unavailable",
-        "The service does not start",
-    )
+    job.condition("Ready", "False", "Unavailable", "The service does not start")
 }
 
 fn status(job: &Job, ready: Value) -> Value {

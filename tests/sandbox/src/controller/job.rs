@@ -62,8 +62,7 @@ impl Job {
     /// Whether anyone can see the update in progress.
     pub(super) fn takes_time(&self) -> bool {
         let is_provisioned = !self.object["status"].is_null();
-        self.behaviour.outcome == Outcome::Hang
-            || (is_provisioned && !self.behaviour.delay.is_zero())
+        self.behaviour.outcome == Outcome::Hang || (is_provisioned && !self.behaviour.delay.is_zero())
     }
 
     /// Takes the update's time. False if it never ends.
@@ -72,18 +71,10 @@ impl Job {
         self.behaviour.outcome != Outcome::Hang
     }
 
-    pub(super) fn condition(
-        &self,
-        condition_type: &str,
-        status: &str,
-        reason: &str,
-        message: &str,
-    ) -> Value {
-        let unchanged = find_condition(&self.object, condition_type)
-            .filter(|old| old["status"] == status && !self.takes_time());
-        let since = unchanged
-            .and_then(|old| old["lastTransitionTime"].as_str())
-            .map_or_else(now, str::to_owned);
+    pub(super) fn condition(&self, condition_type: &str, status: &str, reason: &str, message: &str) -> Value {
+        let unchanged =
+            find_condition(&self.object, condition_type).filter(|old| old["status"] == status && !self.takes_time());
+        let since = unchanged.and_then(|old| old["lastTransitionTime"].as_str()).map_or_else(now, str::to_owned);
         let mut condition = json!({"type": condition_type, "status": status, "reason": reason, "message": message, "lastTransitionTime": since});
         if !self.behaviour.omits_generation && self.target.kind != Kind::SERVICE_INSTANCE {
             condition["observedGeneration"] = self.generation().clone();
@@ -98,26 +89,15 @@ impl Job {
     /// Pinned to the UID, so that it never reaches a replacement of the same name.
     pub(super) async fn patch(&self, subresource: &str, mut patch: Value) -> u16 {
         patch["metadata"]["uid"] = self.object["metadata"]["uid"].clone();
-        let path = format!(
-            "{}{subresource}?fieldManager=controller",
-            self.target.path()
-        );
+        let path = format!("{}{subresource}?fieldManager=controller", self.target.path());
         let (status, reply) = self.request("PATCH", &path, Some(&patch)).await;
         if !matches!(status, 200 | 404 | 409) {
-            eprintln!(
-                "the stand-in controller cannot patch {path}: {}",
-                reply["message"]
-            );
+            eprintln!("the stand-in controller cannot patch {path}: {}", reply["message"]);
         }
         status
     }
 
-    pub(super) async fn request(
-        &self,
-        method: &str,
-        path: &str,
-        body: Option<&Value>,
-    ) -> (u16, Value) {
+    pub(super) async fn request(&self, method: &str, path: &str, body: Option<&Value>) -> (u16, Value) {
         let _permit = self.requests.acquire().await;
         loop {
             match self.target.api.exchange(method, path, body).await {
@@ -145,10 +125,7 @@ impl Job {
         let Some(ours) = self.finalizer() else { return };
         let mut object = self.object.clone();
         while uid(&object) == uid(&self.object) {
-            let mut finalizers = object["metadata"]["finalizers"]
-                .as_array()
-                .cloned()
-                .unwrap_or_default();
+            let mut finalizers = object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
             if finalizers.contains(&json!(ours)) == is_wanted {
                 return;
             }
@@ -183,9 +160,7 @@ impl Job {
                 };
                 if reported.replace(obstacle) != Some(obstacle) {
                     match self.target.kind {
-                        Kind::SERVICE_INSTANCE => {
-                            service_catalog::report_deletion(self, obstacle).await
-                        }
+                        Kind::SERVICE_INSTANCE => service_catalog::report_deletion(self, obstacle).await,
                         Kind::CF_SERVICE_INSTANCE => korifi::report_deletion(self, obstacle).await,
                         Kind::SERVICE_BINDING | Kind::CF_SERVICE_BINDING => {}
                         _ => claim::report_deletion(self).await,
@@ -204,23 +179,12 @@ impl Job {
             Kind::CF_SERVICE_INSTANCE => (Kind::CF_SERVICE_BINDING, "/spec/service/name"),
             _ => return Vec::new(),
         };
-        let Object {
-            api,
-            namespace,
-            name,
-            ..
-        } = &self.target;
+        let Object { api, namespace, name, .. } = &self.target;
         let (_, list) = self.request("GET", &kind.path(namespace), None).await;
         let items = list["items"].as_array().into_iter().flatten();
         items
-            .filter(|binding| {
-                binding
-                    .pointer(pointer)
-                    .is_some_and(|instance| instance == name)
-            })
-            .filter_map(|binding| {
-                Some(api.object(kind, namespace, binding["metadata"]["name"].as_str()?))
-            })
+            .filter(|binding| binding.pointer(pointer).is_some_and(|instance| instance == name))
+            .filter_map(|binding| Some(api.object(kind, namespace, binding["metadata"]["name"].as_str()?)))
             .collect()
     }
 }

@@ -22,39 +22,20 @@ pub(super) async fn update(job: &Job) {
         )
         .await;
     }
-    let operation_type = if job.object["status"]["provisioned"] == true {
-        "update"
-    } else {
-        "create"
-    };
-    let operation =
-        |state: &str| json!({"lastOperation": {"type": operation_type, "state": state}});
+    let operation_type = if job.object["status"]["provisioned"] == true { "update" } else { "create" };
+    let operation = |state: &str| json!({"lastOperation": {"type": operation_type, "state": state}});
     if job.takes_time() {
-        report(
-            job,
-            vec![job.condition("Ready", "False", "UpdateInProgress", "")],
-            operation("in progress"),
-        )
-        .await;
+        report(job, vec![job.condition("Ready", "False", "UpdateInProgress", "")], operation("in progress")).await;
         if !job.work().await {
             return;
         }
     }
     if job.behaviour.outcome == Outcome::Fail {
         let failure = |condition_type, status| {
-            job.condition(
-                condition_type,
-                status,
-                "UpdateFailed",
-                "The broker refused the plan",
-            )
+            job.condition(condition_type, status, "UpdateFailed", "The broker refused the plan")
         };
-        return report(
-            job,
-            vec![failure("Ready", "False"), failure("UpdateFailed", "True")],
-            operation("failed"),
-        )
-        .await;
+        return report(job, vec![failure("Ready", "False"), failure("UpdateFailed", "True")], operation("failed"))
+            .await;
     }
     let mut status = json!({"planGuid": plan, "provisioned": true, "brokerReconciledGeneration": job.generation()});
     merge(&mut status, operation("succeeded"));
@@ -67,14 +48,8 @@ pub(super) async fn report_deletion(job: &Job, obstacle: Deletion) {
         Deletion::BrokerDown => ("DeprovisionFailed", "broker is down", "failed"),
         Deletion::Running => ("DeprovisionInProgress", "", "in progress"),
     };
-    let operation =
-        json!({"lastOperation": {"type": "delete", "state": state, "description": message}});
-    report(
-        job,
-        vec![job.condition("Ready", "False", reason, message)],
-        operation,
-    )
-    .await;
+    let operation = json!({"lastOperation": {"type": "delete", "state": state, "description": message}});
+    report(job, vec![job.condition("Ready", "False", reason, message)], operation).await;
 }
 
 /// Deletes the bindings of a Korifi instance that is being deleted. True if the instance is being
@@ -86,20 +61,9 @@ pub(super) async fn release_bindings(job: &Job) -> bool {
     let is_purged = job.read().await["metadata"]["annotations"][PURGE] == "true";
     for binding in job.bindings().await {
         let (_, deleted) = job.request("DELETE", &binding.path(), None).await;
-        if let Some(finalizers) = deleted["metadata"]["finalizers"]
-            .as_array()
-            .filter(|_| is_purged)
-        {
-            let others: Vec<_> = finalizers
-                .iter()
-                .filter(|name| *name != BINDING_FINALIZER)
-                .collect();
-            job.request(
-                "PATCH",
-                &binding.path(),
-                Some(&json!({"metadata": {"finalizers": others}})),
-            )
-            .await;
+        if let Some(finalizers) = deleted["metadata"]["finalizers"].as_array().filter(|_| is_purged) {
+            let others: Vec<_> = finalizers.iter().filter(|name| *name != BINDING_FINALIZER).collect();
+            job.request("PATCH", &binding.path(), Some(&json!({"metadata": {"finalizers": others}}))).await;
         }
     }
     is_purged
@@ -107,10 +71,7 @@ pub(super) async fn release_bindings(job: &Job) -> bool {
 
 async fn report(job: &Job, mut conditions: Vec<Value>, mut status: Value) {
     // Korifi never clears this condition.
-    if conditions
-        .iter()
-        .all(|condition| condition["type"] != "UpdateFailed")
-    {
+    if conditions.iter().all(|condition| condition["type"] != "UpdateFailed") {
         conditions.extend(find_condition(&job.object, "UpdateFailed").cloned());
     }
     status["conditions"] = json!(conditions);

@@ -71,19 +71,10 @@ impl World {
         let mut watches = Vec::new();
         for cluster in self.distinct_clusters() {
             for kind in Kind::CUSTOM {
-                watches.push(Task::spawn(watch::run(
-                    (*cluster).clone(),
-                    kind,
-                    self.prefix.clone(),
-                    shared.clone(),
-                )));
+                watches.push(Task::spawn(watch::run((*cluster).clone(), kind, self.prefix.clone(), shared.clone())));
             }
         }
-        let controller = Controller {
-            world: self.clone(),
-            shared,
-            _watches: watches,
-        };
+        let controller = Controller { world: self.clone(), shared, _watches: watches };
         controller.settle();
         lock(&controller.shared.sightings).clear();
         controller
@@ -105,10 +96,7 @@ impl Controller {
     /// Treats the instances that ask for this [version](version_of) this way.
     pub fn on_version(&self, version: &str, behaviour: Behaviour) {
         let version = version.to_owned();
-        self.when(
-            move |object| version_of(object) == Some(&version),
-            behaviour,
-        );
+        self.when(move |object| version_of(object) == Some(&version), behaviour);
     }
 
     /// Treats matching objects this way. `matches` must not block or use the sandbox.
@@ -126,9 +114,7 @@ impl Controller {
                         // Before the list, since the controller's own writes can raise a generation.
                         let settled = lock(&self.shared.settled).clone();
                         let objects = cluster.list(kind, &namespace);
-                        let mut ours = objects
-                            .iter()
-                            .filter(|object| belongs(object, &self.world.prefix));
+                        let mut ours = objects.iter().filter(|object| belongs(object, &self.world.prefix));
                         ours.all(|object| settled.get(&uid(object)) == Some(&Revision::of(object)))
                     });
                 }
@@ -146,9 +132,7 @@ impl Controller {
         let mut seen = std::collections::HashSet::new();
         let sightings = self.sightings().into_iter();
         sightings
-            .filter(|sighting| {
-                version_of(&sighting.object) == Some(version) && seen.insert(uid(&sighting.object))
-            })
+            .filter(|sighting| version_of(&sighting.object) == Some(version) && seen.insert(uid(&sighting.object)))
             .map(|sighting| sighting.name)
             .collect()
     }
@@ -157,12 +141,7 @@ impl Controller {
 impl Shared {
     fn behaviour(&self, object: &Value) -> Behaviour {
         let rules = lock(&self.rules);
-        rules
-            .iter()
-            .rev()
-            .find(|(matches, _)| matches(object))
-            .map(|rule| rule.1)
-            .unwrap_or_default()
+        rules.iter().rev().find(|(matches, _)| matches(object)).map(|rule| rule.1).unwrap_or_default()
     }
 }
 
@@ -177,16 +156,10 @@ impl Revision {
 }
 
 fn uid(object: &Value) -> String {
-    object["metadata"]["uid"]
-        .as_str()
-        .unwrap_or_default()
-        .to_owned()
+    object["metadata"]["uid"].as_str().unwrap_or_default().to_owned()
 }
 
 fn belongs(object: &Value, prefix: &str) -> bool {
     let metadata = &object["metadata"];
-    metadata["namespace"]
-        .as_str()
-        .or(metadata["name"].as_str())
-        .is_some_and(|scope| scope.starts_with(prefix))
+    metadata["namespace"].as_str().or(metadata["name"].as_str()).is_some_and(|scope| scope.starts_with(prefix))
 }

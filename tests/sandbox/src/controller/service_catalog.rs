@@ -16,20 +16,11 @@ pub(super) async fn update(job: &Job) {
     if old["observedGeneration"] == *job.generation() && old["currentOperation"].is_null() {
         return;
     }
-    let scope = if spec["servicePlanExternalName"].is_null() {
-        "clusterService"
-    } else {
-        "service"
-    };
+    let scope = if spec["servicePlanExternalName"].is_null() { "clusterService" } else { "service" };
     // A reference that is set is never resolved again, even if the plan's name has changed.
     let unresolved: Map<_, _> = ["Class", "Plan"]
         .into_iter()
-        .map(|what| {
-            (
-                format!("{scope}{what}Ref"),
-                json!({"name": spec[format!("{scope}{what}ExternalName")]}),
-            )
-        })
+        .map(|what| (format!("{scope}{what}Ref"), json!({"name": spec[format!("{scope}{what}ExternalName")]})))
         .filter(|(key, reference)| spec[key].is_null() && !reference["name"].is_null())
         .collect();
     if !unresolved.is_empty() {
@@ -45,11 +36,7 @@ pub(super) async fn update(job: &Job) {
     };
     let is_new = old["externalProperties"].is_null();
     if job.takes_time() {
-        let (operation, reason) = if is_new {
-            ("Provision", "Provisioning")
-        } else {
-            ("Update", "UpdatingInstance")
-        };
+        let (operation, reason) = if is_new { ("Provision", "Provisioning") } else { ("Update", "UpdatingInstance") };
         let mut running = status(job, "False", reason, "The broker is working on it");
         start_operation(&mut running, operation, !job.behaviour.is_broker_down);
         running["inProgressProperties"] = properties.clone();
@@ -59,25 +46,14 @@ pub(super) async fn update(job: &Job) {
         }
     }
     if job.behaviour.outcome == Outcome::Fail {
-        let reason = if is_new {
-            "ProvisionCallFailed"
-        } else {
-            "UpdateInstanceCallFailed"
-        };
+        let reason = if is_new { "ProvisionCallFailed" } else { "UpdateInstanceCallFailed" };
         let message = "Update call failed: from the broker";
         let mut failed = status(job, "False", reason, message);
-        failed["conditions"]
-            .as_array_mut()
-            .unwrap()
-            .push(job.condition("Failed", "True", reason, message));
+        failed["conditions"].as_array_mut().unwrap().push(job.condition("Failed", "True", reason, message));
         failed["lastConditionState"] = json!("Failed");
         return write(job, failed).await;
     }
-    let reason = if is_new {
-        "ProvisionedSuccessfully"
-    } else {
-        "InstanceUpdatedSuccessfully"
-    };
+    let reason = if is_new { "ProvisionedSuccessfully" } else { "InstanceUpdatedSuccessfully" };
     let mut done = status(job, "True", reason, "The broker has finished");
     done["externalProperties"] = properties;
     done["reconciledGeneration"] = job.generation().clone();
@@ -87,24 +63,13 @@ pub(super) async fn update(job: &Job) {
 
 pub(super) async fn report_deletion(job: &Job, obstacle: Deletion) {
     let mut status = match obstacle {
-        Deletion::HasBindings => status(
-            job,
-            "False",
-            "DeprovisionBlockedByExistingCredentials",
-            "Its ServiceBindings must go first",
-        ),
-        Deletion::BrokerDown => status(
-            job,
-            "Unknown",
-            "DeprovisionCallFailed",
-            "Deprovision call failed: broker is down",
-        ),
-        Deletion::Running => status(
-            job,
-            "False",
-            "Deprovisioning",
-            "The broker is working on it",
-        ),
+        Deletion::HasBindings => {
+            status(job, "False", "DeprovisionBlockedByExistingCredentials", "Its ServiceBindings must go first")
+        }
+        Deletion::BrokerDown => {
+            status(job, "Unknown", "DeprovisionCallFailed", "Deprovision call failed: broker is down")
+        }
+        Deletion::Running => status(job, "False", "Deprovisioning", "The broker is working on it"),
     };
     if obstacle != Deletion::HasBindings {
         start_operation(&mut status, "Deprovision", obstacle == Deletion::Running);
@@ -115,12 +80,8 @@ pub(super) async fn report_deletion(job: &Job, obstacle: Deletion) {
 /// A whole status with this `Ready` condition and no operation, for what the broker already has.
 fn status(job: &Job, ready: &str, reason: &str, message: &str) -> Value {
     let (spec, old) = (&job.object["spec"], &job.object["status"]);
-    let either = |cluster: &str, namespaced: &str| {
-        spec[cluster]
-            .as_str()
-            .or(spec[namespaced].as_str())
-            .unwrap_or_default()
-    };
+    let either =
+        |cluster: &str, namespaced: &str| spec[cluster].as_str().or(spec[namespaced].as_str()).unwrap_or_default();
     let mut status = json!({
         "conditions": [job.condition("Ready", ready, reason, message)],
         "lastConditionState": if ready == "True" { "Ready" } else { reason },
@@ -151,12 +112,7 @@ async fn write(job: &Job, status: Value) {
         {"op": "test", "path": "/metadata/uid", "value": job.object["metadata"]["uid"]},
         {"op": "add", "path": "/status", "value": status},
     ]);
-    job.request(
-        "PATCH",
-        &format!("{}/status", job.target.path()),
-        Some(&patch),
-    )
-    .await;
+    job.request("PATCH", &format!("{}/status", job.target.path()), Some(&patch)).await;
 }
 
 /// What the broker is sent: the referenced plan, and the parameters with those from Secrets.
@@ -175,11 +131,8 @@ async fn properties(job: &Job, scope: &str) -> Result<Value, String> {
             redacted.insert(key, json!("<redacted>"));
         }
     }
-    let plan = spec[format!("{scope}PlanRef")]["name"]
-        .as_str()
-        .unwrap_or_default();
-    let mut properties =
-        json!({"clusterServicePlanExternalID": "", "clusterServicePlanExternalName": ""});
+    let plan = spec[format!("{scope}PlanRef")]["name"].as_str().unwrap_or_default();
+    let mut properties = json!({"clusterServicePlanExternalID": "", "clusterServicePlanExternalName": ""});
     properties[format!("{scope}PlanExternalID")] = json!(plan);
     properties[format!("{scope}PlanExternalName")] = json!(plan);
     if !parameters.is_empty() {
@@ -190,14 +143,8 @@ async fn properties(job: &Job, scope: &str) -> Result<Value, String> {
 }
 
 async fn secret_parameters(job: &Job, reference: &Value) -> Option<Map<String, Value>> {
-    let path = format!(
-        "{}/{}",
-        Kind::SECRET.path(&job.target.namespace),
-        reference["name"].as_str()?
-    );
+    let path = format!("{}/{}", Kind::SECRET.path(&job.target.namespace), reference["name"].as_str()?);
     let (_, secret) = job.request("GET", &path, None).await;
-    let bytes = BASE64_STANDARD
-        .decode(secret["data"][reference["key"].as_str()?].as_str()?)
-        .ok()?;
+    let bytes = BASE64_STANDARD.decode(secret["data"][reference["key"].as_str()?].as_str()?).ok()?;
     serde_json::from_slice(&bytes).ok()
 }

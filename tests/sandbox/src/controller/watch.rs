@@ -25,14 +25,7 @@ struct Watch {
 }
 
 pub(super) async fn run(api: Api, kind: Kind, prefix: String, shared: Arc<Shared>) {
-    let mut watch = Watch {
-        api,
-        kind,
-        prefix,
-        shared,
-        requests: Arc::new(Semaphore::new(16)),
-        jobs: HashMap::new(),
-    };
+    let mut watch = Watch { api, kind, prefix, shared, requests: Arc::new(Semaphore::new(16)), jobs: HashMap::new() };
     loop {
         let _ = watch.follow().await;
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -52,10 +45,7 @@ impl Watch {
                 continue;
             };
             // Most events are other worlds', and searching is far cheaper than parsing.
-            for line in str::from_utf8(&pending[..end])?
-                .lines()
-                .filter(|line| line.contains(&marker))
-            {
+            for line in str::from_utf8(&pending[..end])?.lines().filter(|line| line.contains(&marker)) {
                 self.handle(serde_json::from_str(line)?);
             }
             pending.drain(..=end);
@@ -71,20 +61,9 @@ impl Watch {
         let (uid, revision) = (uid(&object), Revision::of(&object));
         if event["type"] == "DELETED" {
             self.jobs.remove(&uid);
-        } else if self
-            .jobs
-            .get(&uid)
-            .is_none_or(|(known, _)| *known != revision)
-        {
-            let text = |key: &str| {
-                object["metadata"][key]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned()
-            };
-            let target = self
-                .api
-                .object(self.kind, &text("namespace"), &text("name"));
+        } else if self.jobs.get(&uid).is_none_or(|(known, _)| *known != revision) {
+            let text = |key: &str| object["metadata"][key].as_str().unwrap_or_default().to_owned();
+            let target = self.api.object(self.kind, &text("namespace"), &text("name"));
             lock(&self.shared.sightings).push(Sighting {
                 name: text("name"),
                 object: object.clone(),

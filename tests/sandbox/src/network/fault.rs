@@ -22,9 +22,7 @@ impl Request {
     /// A parameter of the query, still percent-encoded.
     pub fn query(&self, name: &str) -> Option<&str> {
         let (_, query) = self.path.split_once('?')?;
-        query
-            .split('&')
-            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     }
 
     pub fn is_watch(&self) -> bool {
@@ -37,17 +35,13 @@ impl Request {
         let segments: Vec<_> = path.trim_matches('/').split('/').collect();
         let is_collection = matches!(
             segments[..],
-            ["api", _, _]
-                | ["api", _, "namespaces", _, _]
-                | ["apis", _, _, _]
-                | ["apis", _, _, "namespaces", _, _]
+            ["api", _, _] | ["api", _, "namespaces", _, _] | ["apis", _, _, _] | ["apis", _, _, "namespaces", _, _]
         );
         self.method == "GET" && is_collection && !self.is_watch()
     }
 
     pub fn is_dry_run(&self) -> bool {
-        self.query("dryRun").is_some()
-            || (self.method == "DELETE" && self.body.contains("\"dryRun\""))
+        self.query("dryRun").is_some() || (self.method == "DELETE" && self.body.contains("\"dryRun\""))
     }
 
     /// Whether it would change something: not a read, a dry run or an access review.
@@ -111,24 +105,13 @@ impl Fault {
     /// A gateway's error page, such as 404 or 502.
     pub fn html(status: u16) -> Self {
         let body = format!("<html><body><h1>Error {status}</h1></body></html>");
-        Self::Respond {
-            status,
-            headers: vec![("content-type", "text/html".into())],
-            body,
-        }
+        Self::Respond { status, headers: vec![("content-type", "text/html".into())], body }
     }
 
     /// 429 with `Retry-After` and a body that is not JSON.
     pub fn too_many_requests(retry_after_seconds: u32) -> Self {
-        let headers = vec![
-            ("content-type", "text/plain".into()),
-            ("retry-after", retry_after_seconds.to_string()),
-        ];
-        Self::Respond {
-            status: 429,
-            headers,
-            body: "Slow down.\n".into(),
-        }
+        let headers = vec![("content-type", "text/plain".into()), ("retry-after", retry_after_seconds.to_string())];
+        Self::Respond { status: 429, headers, body: "Slow down.\n".into() }
     }
 
     /// Passes it on and edits the JSON response, which must not be a watch. `edit` may use the

@@ -38,8 +38,7 @@ impl World {
     /// Starts a proxy in front of a control plane, and points the portal's credentials at it.
     pub fn proxy(&self, control_plane: &str) -> FaultProxy {
         let proxy = FaultProxy::start(&self.cluster(control_plane));
-        self.portal
-            .set_credentials(control_plane, proxy.credentials().plain());
+        self.portal.set_credentials(control_plane, proxy.credentials().plain());
         proxy
     }
 }
@@ -54,11 +53,7 @@ impl FaultProxy {
         });
         let shared = state.clone();
         let (address, listener) = https::serve(move |request| shared.clone().handle(request));
-        Self {
-            address,
-            state,
-            _listener: listener,
-        }
+        Self { address, state, _listener: listener }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -82,10 +77,7 @@ impl FaultProxy {
         act: impl FnOnce() -> Fault + Send + 'static,
     ) {
         let mut act = Some(act);
-        self.set_rule(move |request| {
-            act.take_if(|_| matches(request))
-                .map_or(Fault::Pass, |act| act())
-        });
+        self.set_rule(move |request| act.take_if(|_| matches(request)).map_or(Fault::Pass, |act| act()));
     }
 
     /// Passes everything again.
@@ -105,10 +97,7 @@ impl FaultProxy {
 
     /// The requests that are [writes](Request::is_write), whether or not they got through.
     pub fn writes(&self) -> Vec<Request> {
-        self.requests()
-            .into_iter()
-            .filter(Request::is_write)
-            .collect()
+        self.requests().into_iter().filter(Request::is_write).collect()
     }
 }
 
@@ -154,16 +143,10 @@ impl State {
                     StreamBody::new(half.chain(stream::once(break_off()))).boxed_unsync()
                 }))
             }
-            Fault::Respond {
-                status,
-                headers,
-                body,
-            } => {
+            Fault::Respond { status, headers, body } => {
                 let response = headers
                     .into_iter()
-                    .fold(Response::builder(), |response, (name, value)| {
-                        response.header(name, value)
-                    });
+                    .fold(Response::builder(), |response, (name, value)| response.header(name, value));
                 Ok(response.status(status).body(https::body(body))?)
             }
             Fault::Rewrite(edit) => {
@@ -185,11 +168,7 @@ impl State {
         let dropped = self.watches_dropped.clone().notified_owned();
         let mut upstream = http::Request::builder()
             .method(request.method.as_str())
-            .uri(format!(
-                "https://{}{}",
-                self.cluster.address(),
-                request.path
-            ))
+            .uri(format!("https://{}{}", self.cluster.address(), request.path))
             .body(Full::from(request.body))?;
         *upstream.headers_mut() = request.headers;
         upstream.headers_mut().remove(HOST);
@@ -199,14 +178,13 @@ impl State {
             if !is_watch {
                 return body.boxed_unsync();
             }
-            let frames =
-                stream::unfold((body, Box::pin(dropped)), |(mut body, mut dropped)| async {
-                    let frame = tokio::select! {
-                        frame = body.frame() => frame?,
-                        () = &mut dropped => Err("watch dropped".into()),
-                    };
-                    Some((frame, (body, dropped)))
-                });
+            let frames = stream::unfold((body, Box::pin(dropped)), |(mut body, mut dropped)| async {
+                let frame = tokio::select! {
+                    frame = body.frame() => frame?,
+                    () = &mut dropped => Err("watch dropped".into()),
+                };
+                Some((frame, (body, dropped)))
+            });
             StreamBody::new(frames).boxed_unsync()
         }))
     }

@@ -21,14 +21,10 @@ pub(super) type Body = UnsyncBoxBody<Bytes, Failure>;
 pub(super) type Reply = Result<Response<Body>, Failure>;
 
 pub(super) fn body(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into())
-        .map_err(Failure::from)
-        .boxed_unsync()
+    Full::new(bytes.into()).map_err(Failure::from).boxed_unsync()
 }
 
-pub(super) fn serve<F>(
-    handle: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
-) -> (SocketAddr, Task)
+pub(super) fn serve<F>(handle: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static) -> (SocketAddr, Task)
 where
     F: Future<Output = Reply> + Send + 'static,
 {
@@ -37,9 +33,7 @@ where
         let (handshake, service) = (acceptor.accept(stream), service_fn(handle.clone()));
         async move {
             if let Ok(stream) = handshake.await {
-                let _ = http1::Builder::new()
-                    .serve_connection(TokioIo::new(stream), service)
-                    .await;
+                let _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
             }
         }
     })

@@ -35,16 +35,10 @@ impl TcpProxy {
         let state = Arc::<State>::default();
         let shared = state.clone();
         let (address, listener) = super::listen(move |client| {
-            let _ = client
-                .into_std()
-                .and_then(|client| shared.connect(client, upstream, round_trip));
+            let _ = client.into_std().and_then(|client| shared.connect(client, upstream, round_trip));
             async {}
         });
-        Self {
-            address,
-            state,
-            _listener: listener,
-        }
+        Self { address, state, _listener: listener }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -59,10 +53,7 @@ impl TcpProxy {
     /// Closes every connection, and each new one at once.
     pub fn cut(&self) {
         self.state.is_cut.store(true, SeqCst);
-        for socket in lock(&self.state.sockets)
-            .drain(..)
-            .filter_map(|socket| socket.upgrade())
-        {
+        for socket in lock(&self.state.sockets).drain(..).filter_map(|socket| socket.upgrade()) {
             let _ = socket.shutdown(Shutdown::Both);
         }
     }
@@ -86,12 +77,7 @@ impl Drop for TcpProxy {
 }
 
 impl State {
-    fn connect(
-        self: &Arc<Self>,
-        client: TcpStream,
-        upstream: SocketAddr,
-        round_trip: Duration,
-    ) -> std::io::Result<()> {
+    fn connect(self: &Arc<Self>, client: TcpStream, upstream: SocketAddr, round_trip: Duration) -> std::io::Result<()> {
         self.accepted.fetch_add(1, SeqCst);
         let mut sockets = lock(&self.sockets);
         if self.is_cut.load(SeqCst) {
@@ -108,13 +94,7 @@ impl State {
     }
 
     /// Uses threads, since tokio's timers round up to whole milliseconds.
-    fn relay(
-        self: &Arc<Self>,
-        from: Arc<TcpStream>,
-        to: Arc<TcpStream>,
-        established: Instant,
-        delay: Duration,
-    ) {
+    fn relay(self: &Arc<Self>, from: Arc<TcpStream>, to: Arc<TcpStream>, established: Instant, delay: Duration) {
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
             let mut buffer = vec![0; 64 * 1024];

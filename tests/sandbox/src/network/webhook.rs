@@ -48,17 +48,12 @@ impl World {
         control_plane: &str,
         validate: impl Fn(&Admission) -> Result<(), String> + Send + Sync + 'static,
     ) -> Webhook {
-        Webhook::start(
-            self,
-            control_plane,
-            Kind::VALIDATING_WEBHOOK,
-            move |admission| match validate(&admission) {
-                Ok(()) => json!({"allowed": true}),
-                Err(message) => {
-                    json!({"allowed": false, "status": {"code": 403, "message": message}})
-                }
-            },
-        )
+        Webhook::start(self, control_plane, Kind::VALIDATING_WEBHOOK, move |admission| match validate(&admission) {
+            Ok(()) => json!({"allowed": true}),
+            Err(message) => {
+                json!({"allowed": false, "status": {"code": 403, "message": message}})
+            }
+        })
     }
 
     /// Lets `mutate` edit the `spec` and `metadata` of each object that is created or updated.
@@ -67,19 +62,15 @@ impl World {
         control_plane: &str,
         mutate: impl Fn(&mut Value) + Send + Sync + 'static,
     ) -> Webhook {
-        Webhook::start(
-            self,
-            control_plane,
-            Kind::MUTATING_WEBHOOK,
-            move |mut admission| {
-                if admission.object.is_null() {
-                    return json!({"allowed": true});
-                }
-                mutate(&mut admission.object);
-                let patch = ["spec", "metadata"].map(|key| json!({"op": "add", "path": format!("/{key}"), "value": admission.object[key]}));
-                json!({"allowed": true, "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(json!(patch).to_string())})
-            },
-        )
+        Webhook::start(self, control_plane, Kind::MUTATING_WEBHOOK, move |mut admission| {
+            if admission.object.is_null() {
+                return json!({"allowed": true});
+            }
+            mutate(&mut admission.object);
+            let patch = ["spec", "metadata"]
+                .map(|key| json!({"op": "add", "path": format!("/{key}"), "value": admission.object[key]}));
+            json!({"allowed": true, "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(json!(patch).to_string())})
+        })
     }
 }
 
@@ -128,12 +119,7 @@ impl Webhook {
             }],
         });
         let configuration = world.cluster(control_plane).create(kind, "", configuration);
-        let webhook = Self {
-            configuration,
-            namespace: world.namespace(),
-            was_probed,
-            _listener: listener,
-        };
+        let webhook = Self { configuration, namespace: world.namespace(), was_probed, _listener: listener };
         eventually("the webhook is in effect", || webhook.is_called());
         webhook
     }
@@ -143,10 +129,7 @@ impl Webhook {
         self.configuration.api.call(
             "POST",
             &path,
-            Some(&typed(
-                Kind::WIDGET,
-                json!({"metadata": {"name": PROBE}, "spec": {}}),
-            )),
+            Some(&typed(Kind::WIDGET, json!({"metadata": {"name": PROBE}, "spec": {}}))),
         );
         self.was_probed.swap(false, SeqCst)
     }

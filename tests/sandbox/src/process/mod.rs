@@ -43,8 +43,7 @@ impl World {
 
     /// kubectl, as an administrator of a control plane.
     pub fn kubectl(&self, control_plane: &str, args: &[&str]) -> Invocation {
-        let config =
-            crate::kubeconfig(&[(control_plane, self.cluster(control_plane).credentials())]);
+        let config = crate::kubeconfig(&[(control_plane, self.cluster(control_plane).credentials())]);
         let path = self.write(&format!(".kubectl/{control_plane}"), config.to_string());
         self.program(crate::kubectl(), args).env("KUBECONFIG", path)
     }
@@ -52,16 +51,9 @@ impl World {
     /// Any program, in the product's environment.
     pub fn program(&self, program: impl AsRef<Path>, args: &[&str]) -> Invocation {
         let mut command = Command::new(program.as_ref());
-        command
-            .args(args)
-            .current_dir(self.home())
-            .env_clear()
-            .envs(self.environment());
+        command.args(args).current_dir(self.home()).env_clear().envs(self.environment());
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        Invocation {
-            command,
-            timeout: PATIENCE,
-        }
+        Invocation { command, timeout: PATIENCE }
     }
 }
 

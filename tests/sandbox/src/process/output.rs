@@ -30,19 +30,13 @@ impl Output {
     /// Looks in both streams.
     #[track_caller]
     pub fn assert_lacks(self, text: &str) -> Self {
-        assert!(
-            !self.text().contains(text),
-            "did not expect {text:?}\n{self}"
-        );
+        assert!(!self.text().contains(text), "did not expect {text:?}\n{self}");
         self
     }
 
     #[track_caller]
     pub fn assert_state(self, name: &str, state: &str) -> Self {
-        assert!(
-            self.state_of(name) == state,
-            "expected {name} to be {state}\n{self}"
-        );
+        assert!(self.state_of(name) == state, "expected {name} to be {state}\n{self}");
         self
     }
 
@@ -64,54 +58,31 @@ impl Output {
     pub fn instance(&self, name: &str) -> Value {
         let document = self.json();
         let instances = document["instances"].as_array().into_iter().flatten();
-        let found: Vec<_> = instances
-            .filter(|entry| entry["name"] == name || id(entry) == name)
-            .collect();
-        assert!(
-            found.len() == 1,
-            "{} instances are named {name}\n{self}",
-            found.len()
-        );
+        let found: Vec<_> = instances.filter(|entry| entry["name"] == name || id(entry) == name).collect();
+        assert!(found.len() == 1, "{} instances are named {name}\n{self}", found.len());
         found[0].clone()
     }
 
     #[track_caller]
     pub fn state_of(&self, name: &str) -> String {
-        self.instance(name)["state"]
-            .as_str()
-            .unwrap_or_default()
-            .to_owned()
+        self.instance(name)["state"].as_str().unwrap_or_default().to_owned()
     }
 
     /// How many instances of the JSON output are in this state.
     #[track_caller]
     pub fn count(&self, state: &str) -> usize {
-        self.json()["instances"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|entry| entry["state"] == state)
-            .count()
+        self.json()["instances"].as_array().into_iter().flatten().filter(|entry| entry["state"] == state).count()
     }
 }
 
 fn id(entry: &Value) -> String {
     ["control_plane", "namespace", "name"]
-        .map(|key| {
-            entry[key]
-                .as_str()
-                .filter(|part| !part.is_empty())
-                .unwrap_or("-")
-        })
+        .map(|key| entry[key].as_str().filter(|part| !part.is_empty()).unwrap_or("-"))
         .join("/")
 }
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "--- exit code {}\n--- stdout\n{}\n--- stderr\n{}",
-            self.code, self.stdout, self.stderr
-        )
+        write!(f, "--- exit code {}\n--- stdout\n{}\n--- stderr\n{}", self.code, self.stdout, self.stderr)
     }
 }

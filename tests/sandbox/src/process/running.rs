@@ -22,10 +22,7 @@ pub struct Running {
 
 impl Running {
     pub(super) fn piped(mut command: Command, timeout: Duration) -> Self {
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = spawn(command);
         let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         Self::new(child, stdout, stderr, timeout)
@@ -37,12 +34,7 @@ impl Running {
         stderr: impl Read + Send + 'static,
         timeout: Duration,
     ) -> Self {
-        Self {
-            child,
-            stdout: Capture::start(stdout),
-            stderr: Capture::start(stderr),
-            timeout,
-        }
+        Self { child, stdout: Capture::start(stdout), stderr: Capture::start(stderr), timeout }
     }
 
     pub fn pid(&self) -> u32 {
@@ -81,17 +73,10 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Output {
         let ended = holds_within(self.timeout, || !self.is_running() && self.is_drained());
-        assert!(
-            ended,
-            "still running after {:?}:\n{}",
-            self.timeout,
-            self.text()
-        );
+        assert!(ended, "still running after {:?}:\n{}", self.timeout, self.text());
         let status = self.child.wait().unwrap();
         Output {
-            code: status
-                .code()
-                .unwrap_or_else(|| 128 + status.signal().unwrap()),
+            code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
             stdout: self.stdout.text(),
             stderr: self.stderr.text(),
         }
@@ -100,11 +85,7 @@ impl Running {
     #[track_caller]
     pub(super) fn expect_that(&self, what: &str, found: impl Fn(&str) -> bool) {
         holds_within(self.timeout, || self.is_drained() || found(&self.text()));
-        assert!(
-            found(&self.text()),
-            "never printed {what:?}:\n{}",
-            self.text()
-        );
+        assert!(found(&self.text()), "never printed {what:?}:\n{}", self.text());
     }
 
     fn is_drained(&self) -> bool {
@@ -121,9 +102,7 @@ impl Drop for Running {
 
 /// Consumes the command, so that our copies of its streams close.
 pub(super) fn spawn(mut command: Command) -> Child {
-    command
-        .spawn()
-        .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()))
+    command.spawn().unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()))
 }
 
 struct Capture {

@@ -28,22 +28,8 @@ impl Terminal {
         pty::grantpt(&master).unwrap();
         pty::unlockpt(&master).unwrap();
         let name = pty::ptsname(&master, Vec::new()).unwrap();
-        let slave = rustix::fs::open(
-            name,
-            OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )
-        .unwrap();
-        tcsetwinsize(
-            &slave,
-            Winsize {
-                ws_row: 50,
-                ws_col: 80,
-                ws_xpixel: 0,
-                ws_ypixel: 0,
-            },
-        )
-        .unwrap();
+        let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        tcsetwinsize(&slave, Winsize { ws_row: 50, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
 
         // `setsid` makes it the controlling terminal, for Ctrl-C and /dev/tty, with no unsafe code.
         let mut command = match on_path("setsid") {
@@ -59,34 +45,20 @@ impl Terminal {
             .current_dir(original.get_current_dir().unwrap())
             .env_clear()
             .env("TERM", "xterm-256color")
-            .envs(
-                original
-                    .get_envs()
-                    .filter_map(|(key, value)| Some((key, value?))),
-            )
+            .envs(original.get_envs().filter_map(|(key, value)| Some((key, value?))))
             .stdin(slave.try_clone().unwrap())
             .stdout(slave.try_clone().unwrap())
             .stderr(slave);
         let keyboard = File::from(master);
-        let process = Running::new(
-            spawn(command),
-            keyboard.try_clone().unwrap(),
-            std::io::empty(),
-            timeout,
-        );
-        Self {
-            process,
-            keyboard,
-            consumed: 0,
-        }
+        let process = Running::new(spawn(command), keyboard.try_clone().unwrap(), std::io::empty(), timeout);
+        Self { process, keyboard, consumed: 0 }
     }
 
     /// Waits for `text`, ignoring escape codes, after what the last `expect` found.
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> &mut Self {
         let find = |printed: &str| plain(printed).get(self.consumed..)?.find(text);
-        self.process
-            .expect_that(text, |printed| find(printed).is_some());
+        self.process.expect_that(text, |printed| find(printed).is_some());
         self.consumed += find(&self.process.text()).unwrap() + text.len();
         self
     }
@@ -106,10 +78,7 @@ impl Terminal {
     #[track_caller]
     pub fn wait(self) -> Output {
         let output = self.wait_raw();
-        Output {
-            stdout: plain(&output.stdout),
-            ..output
-        }
+        Output { stdout: plain(&output.stdout), ..output }
     }
 
     /// The same, with escape codes.

@@ -27,13 +27,8 @@ impl Cluster {
     pub fn private<const N: usize>() -> [Cluster; N] {
         let etcd = &Arc::new(Etcd::start());
         std::thread::scope(|scope| {
-            std::array::from_fn(|index| scope.spawn(move || Self::start(etcd.clone(), index))).map(
-                |thread| {
-                    thread
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                },
-            )
+            std::array::from_fn(|index| scope.spawn(move || Self::start(etcd.clone(), index)))
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
     }
 
@@ -59,14 +54,9 @@ impl Cluster {
             ("client-ca-file", pki::authority_pem()),
             ("service-account-key-file", signer.public_key_pem()),
             ("service-account-signing-key-file", signer.serialize_pem()),
-            (
-                "token-auth-file",
-                format!("{},admin,admin,system:masters\n", api.token),
-            ),
+            ("token-auth-file", format!("{},admin,admin,system:masters\n", api.token)),
         ];
-        command.args(
-            files.map(|(flag, contents)| format!("--{flag}={}", scratch.write(flag, &contents))),
-        );
+        command.args(files.map(|(flag, contents)| format!("--{flag}={}", scratch.write(flag, &contents))));
         command.args([
             &format!("--etcd-servers={}", etcd.url),
             &format!("--etcd-prefix=/cluster-{index}"),
@@ -81,10 +71,7 @@ impl Cluster {
         ]);
         let server = Server::start("kube-apiserver", command, &scratch, || api.is_ready());
         crds::install(&api);
-        Self {
-            api,
-            _processes: Arc::new((server, scratch, etcd)),
-        }
+        Self { api, _processes: Arc::new((server, scratch, etcd)) }
     }
 }
 

@@ -22,18 +22,12 @@ fn is_served(api: &Api, kind: Kind) -> bool {
     let mut resources = discovery["resources"].as_array().into_iter().flatten();
     // A list at version 0 succeeds only once the watch cache is filled.
     resources.any(|resource| resource["name"] == kind.plural)
-        && api
-            .request("GET", &format!("{}?resourceVersion=0", kind.path("")), None)
-            .0
-            == 200
+        && api.request("GET", &format!("{}?resourceVersion=0", kind.path("")), None).0 == 200
 }
 
 fn replacement(kind: Kind) -> Option<Value> {
     let folder = std::env::var_os("SANDBOX_CRDS")?;
-    assert!(
-        Path::new(&folder).is_dir(),
-        "SANDBOX_CRDS={folder:?} is not a folder"
-    );
+    assert!(Path::new(&folder).is_dir(), "SANDBOX_CRDS={folder:?} is not a folder");
     let path = Path::new(&folder).join(format!("{}.{}.json", kind.plural, kind.group));
     path.exists().then(|| {
         serde_json::from_slice(&std::fs::read(&path).unwrap())

@@ -28,13 +28,7 @@ impl Etcd {
             &format!("--initial-advertise-peer-urls={peer}"),
             &format!("--initial-cluster=default={peer}"),
         ]);
-        let server = Server::start("etcd", command, &scratch, || {
-            TcpStream::connect(address).is_ok()
-        });
-        Self {
-            url,
-            _server: server,
-            _scratch: scratch,
-        }
+        let server = Server::start("etcd", command, &scratch, || TcpStream::connect(address).is_ok());
+        Self { url, _server: server, _scratch: scratch }
     }
 }

@@ -13,8 +13,7 @@ pub(crate) fn etcd() -> PathBuf {
 }
 
 pub(crate) fn kube_apiserver() -> PathBuf {
-    let from_conda =
-        |version: &str| install(&format!("kubernetes-server={version}")).join("bin/kube-apiserver");
+    let from_conda = |version: &str| install(&format!("kubernetes-server={version}")).join("bin/kube-apiserver");
     match env::var("SANDBOX_KUBERNETES_VERSION") {
         Ok(version) => from_conda(&version),
         Err(_) => installed("kube-apiserver").unwrap_or_else(|| from_conda(KUBERNETES_VERSION)),
@@ -28,12 +27,9 @@ pub fn kubectl() -> PathBuf {
 
 /// The folder that holds `bin/postgres` and `bin/initdb`.
 pub(crate) fn postgres_prefix() -> PathBuf {
-    let linked = on_path("postgres")
-        .and_then(|program| Some(program.canonicalize().ok()?.parent()?.parent()?.to_owned()));
-    let debian = fs::read_dir("/usr/lib/postgresql")
-        .into_iter()
-        .flatten()
-        .flatten();
+    let linked =
+        on_path("postgres").and_then(|program| Some(program.canonicalize().ok()?.parent()?.parent()?.to_owned()));
+    let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     linked
         .into_iter()
         .chain(debian.map(|entry| entry.path()))
@@ -51,20 +47,13 @@ fn may_use_installed() -> bool {
 }
 
 pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 fn servers_folder() -> PathBuf {
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .ancestors()
-        .nth(2)
-        .unwrap();
-    let folder = env::var_os("SANDBOX_SERVERS")
-        .map_or_else(|| workspace.join("target/servers"), PathBuf::from);
-    fs::create_dir_all(&folder)
-        .unwrap_or_else(|error| panic!("cannot create {}: {error}", folder.display()));
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
+    let folder = env::var_os("SANDBOX_SERVERS").map_or_else(|| workspace.join("target/servers"), PathBuf::from);
+    fs::create_dir_all(&folder).unwrap_or_else(|error| panic!("cannot create {}: {error}", folder.display()));
     folder.canonicalize().unwrap()
 }
 
@@ -77,37 +66,20 @@ fn install(spec: &str) -> PathBuf {
     if marker.exists() {
         return prefix;
     }
-    let lock = File::options()
-        .create(true)
-        .append(true)
-        .read(true)
-        .open(folder.join(".lock"))
-        .unwrap();
+    let lock = File::options().create(true).append(true).read(true).open(folder.join(".lock")).unwrap();
     lock.lock().expect("lock the servers' folder");
     if marker.exists() {
         return prefix;
     }
     // Not `eprintln!`, which the test harness holds back.
-    let _ = writeln!(
-        std::io::stderr(),
-        "installing {spec} from conda-forge into {}",
-        prefix.display()
-    );
+    let _ = writeln!(std::io::stderr(), "installing {spec} from conda-forge into {}", prefix.display());
     let _ = fs::remove_dir_all(&prefix);
     // Installers inherit the lock, so one that outlives us still keeps the next one out.
     let run_locked = |command: &mut Command| run(command.stdin(lock.try_clone().unwrap()));
     if let Some(micromamba) = on_path("micromamba") {
         run_locked(
             Command::new(micromamba)
-                .args([
-                    "create",
-                    "--yes",
-                    "--quiet",
-                    "--override-channels",
-                    "--channel",
-                    "conda-forge",
-                    "--prefix",
-                ])
+                .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
                 .arg(&prefix)
                 .arg(spec),
         );
@@ -115,30 +87,12 @@ fn install(spec: &str) -> PathBuf {
         let venv = folder.join("py-rattler");
         let python = venv.join("bin/python");
         if !venv.join(".complete").exists() {
-            assert!(
-                on_path("python3").is_some(),
-                "installing {spec} needs micromamba or python3 on PATH"
-            );
-            run_locked(
-                Command::new("python3")
-                    .args(["-m", "venv", "--clear"])
-                    .arg(&venv),
-            );
-            run_locked(Command::new(&python).args([
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "py-rattler",
-            ]));
+            assert!(on_path("python3").is_some(), "installing {spec} needs micromamba or python3 on PATH");
+            run_locked(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&venv));
+            run_locked(Command::new(&python).args(["-m", "pip", "install", "--quiet", "py-rattler"]));
             File::create(venv.join(".complete")).unwrap();
         }
-        run_locked(
-            Command::new(python)
-                .args(["-c", include_str!("install.py")])
-                .arg(&prefix)
-                .arg(spec),
-        );
+        run_locked(Command::new(python).args(["-c", include_str!("install.py")]).arg(&prefix).arg(spec));
     }
     File::create(marker).unwrap();
     prefix
@@ -146,9 +100,7 @@ fn install(spec: &str) -> PathBuf {
 
 /// Runs a set-up command, and panics with its output if it fails.
 pub(crate) fn run(command: &mut Command) {
-    let output = command
-        .output()
-        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     assert!(
         output.status.success(),
         "{command:?} failed:\n{}{}",

@@ -3,9 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use base64::prelude::*;
-use rcgen::{
-    BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair,
-};
+use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -14,9 +12,7 @@ static AUTHORITY: LazyLock<CertifiedIssuer<'static, KeyPair>> = LazyLock::new(ne
 
 fn new_authority() -> CertifiedIssuer<'static, KeyPair> {
     let mut params = CertificateParams::default();
-    params
-        .distinguished_name
-        .push(DnType::CommonName, "sandbox authority");
+    params.distinguished_name.push(DnType::CommonName, "sandbox authority");
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
 }
@@ -33,12 +29,8 @@ pub fn unrelated_authority() -> String {
 /// A certificate that serves on loopback, and that names an administrator when a client shows it.
 pub(crate) fn issue() -> (Certificate, KeyPair) {
     let mut params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap();
-    params
-        .distinguished_name
-        .push(DnType::CommonName, "sandbox");
-    params
-        .distinguished_name
-        .push(DnType::OrganizationName, "system:masters");
+    params.distinguished_name.push(DnType::CommonName, "sandbox");
+    params.distinguished_name.push(DnType::OrganizationName, "system:masters");
     let key = KeyPair::generate().unwrap();
     (params.signed_by(&key, &AUTHORITY).unwrap(), key)
 }
@@ -46,19 +38,14 @@ pub(crate) fn issue() -> (Certificate, KeyPair) {
 pub(crate) fn client_config() -> ClientConfig {
     let mut roots = RootCertStore::empty();
     roots.add(AUTHORITY.der().clone()).unwrap();
-    ClientConfig::builder()
-        .with_root_certificates(roots)
-        .with_no_client_auth()
+    ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
 }
 
 pub(crate) fn acceptor() -> TlsAcceptor {
     let (certificate, key) = issue();
     let config = ServerConfig::builder()
         .with_no_client_auth()
-        .with_single_cert(
-            vec![certificate.der().clone()],
-            PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
-        )
+        .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
         .unwrap();
     Arc::new(config).into()
 }

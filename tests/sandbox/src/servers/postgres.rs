@@ -54,10 +54,7 @@ impl Postgres {
             if is_root {
                 command.uid(NOBODY).gid(NOBODY);
             }
-            command
-                .env("LC_ALL", "C")
-                .env_remove("TZ")
-                .current_dir(&scratch.path);
+            command.env("LC_ALL", "C").env_remove("TZ").current_dir(&scratch.path);
             command
         };
         run(unprivileged(Command::new(prefix.join("bin/initdb"))).args([
@@ -79,14 +76,8 @@ impl Postgres {
             "--fsync=off",
         ]);
         let url = url(address, &password, "postgres");
-        let server = Server::start("postgres", command, &scratch, || {
-            block_on(PgConnection::connect(&url)).is_ok()
-        });
-        Self {
-            address,
-            password,
-            _processes: (server, scratch),
-        }
+        let server = Server::start("postgres", command, &scratch, || block_on(PgConnection::connect(&url)).is_ok());
+        Self { address, password, _processes: (server, scratch) }
     }
 }
 
@@ -95,21 +86,14 @@ fn url(address: SocketAddr, password: &str, database: &str) -> String {
 }
 
 fn is_public(folder: &Path) -> bool {
-    folder.ancestors().all(|folder| {
-        folder
-            .metadata()
-            .is_ok_and(|metadata| metadata.permissions().mode() & 0o001 != 0)
-    })
+    folder.ancestors().all(|folder| folder.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o001 != 0))
 }
 
 /// Copies an installation out of a private folder such as `/root`, whose mode is not ours to change.
 fn public_copy(prefix: &Path, scratch: &Scratch) -> PathBuf {
     let copy = scratch.path.join("programs");
     std::fs::create_dir(&copy).unwrap();
-    run(Command::new("cp")
-        .arg("-RP")
-        .args(["bin", "lib", "share"].map(|folder| prefix.join(folder)))
-        .arg(&copy));
+    run(Command::new("cp").arg("-RP").args(["bin", "lib", "share"].map(|folder| prefix.join(folder))).arg(&copy));
     run(Command::new("chmod").args(["-R", "a+rX"]).arg(&copy));
     copy
 }

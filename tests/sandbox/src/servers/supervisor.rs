@@ -35,16 +35,10 @@ impl Scratch {
     }
 
     pub(crate) fn under(parent: &Path) -> Self {
-        let folder = tempfile::Builder::new()
-            .prefix("sandbox-")
-            .tempdir_in(parent);
+        let folder = tempfile::Builder::new().prefix("sandbox-").tempdir_in(parent);
         let path = folder.expect("create a temporary folder").keep();
         let (released, in_use) = std::io::pipe().unwrap();
-        let mut janitor = shell(r#"read -r _; rm -rf "$1""#)
-            .arg(&path)
-            .stdin(released)
-            .spawn()
-            .expect("start sh");
+        let mut janitor = shell(r#"read -r _; rm -rf "$1""#).arg(&path).stdin(released).spawn().expect("start sh");
         std::thread::spawn(move || janitor.wait());
         Self { path, in_use }
     }
@@ -72,12 +66,7 @@ impl Server {
     }
 
     /// Starts `command` and waits until it is `ready`. Panics with its log if it never is.
-    pub(crate) fn start(
-        name: &str,
-        mut command: Command,
-        scratch: &Scratch,
-        mut ready: impl FnMut() -> bool,
-    ) -> Self {
+    pub(crate) fn start(name: &str, mut command: Command, scratch: &Scratch, mut ready: impl FnMut() -> bool) -> Self {
         let log = scratch.path.join(format!("{name}.log"));
         let supervisor = command
             .current_dir(&scratch.path)
@@ -92,11 +81,7 @@ impl Server {
             exited = server.supervisor.try_wait().unwrap().is_some();
             exited || ready()
         });
-        assert!(
-            ended && !exited,
-            "{name} did not start:\n{}",
-            server.log_tail()
-        );
+        assert!(ended && !exited, "{name} did not start:\n{}", server.log_tail());
         server
     }
 
@@ -116,10 +101,7 @@ impl Drop for Server {
 
 fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
-    command
-        .args(["-c", script, "sandbox"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    command.args(["-c", script, "sandbox"]).stdout(Stdio::null()).stderr(Stdio::null());
     // Ctrl-C goes to the terminal's whole process group, and must not stop the clean-up.
     command.process_group(0);
     command
@@ -128,18 +110,14 @@ fn shell(script: &str) -> Command {
 /// An unused loopback address. Its port is below the ephemeral range, so that no outgoing
 /// connection takes it before the server does.
 pub(crate) fn free_address() -> SocketAddr {
-    std::iter::repeat_with(|| {
-        SocketAddr::from((Ipv4Addr::LOCALHOST, fastrand::u16(11_000..32_000)))
-    })
-    .take(1000)
-    .find(|address| TcpListener::bind(address).is_ok())
-    .expect("find a free loopback port")
+    std::iter::repeat_with(|| SocketAddr::from((Ipv4Addr::LOCALHOST, fastrand::u16(11_000..32_000))))
+        .take(1000)
+        .find(|address| TcpListener::bind(address).is_ok())
+        .expect("find a free loopback port")
 }
 
 /// A password or token that other users of this machine cannot guess.
 pub(crate) fn random_secret() -> String {
-    let bytes: [u8; 16] = ring::rand::generate(&ring::rand::SystemRandom::new())
-        .unwrap()
-        .expose();
+    let bytes: [u8; 16] = ring::rand::generate(&ring::rand::SystemRandom::new()).unwrap().expose();
     format!("{:032x}", u128::from_le_bytes(bytes))
 }

@@ -11,11 +11,7 @@ fn checksums_match_those_from_go() {
         serde_json::from_str(include_str!("../../../data/service-catalog/checksums.json")).unwrap();
     for vector in vectors {
         let parameters = serde_json::from_str(vector["parameters"].as_str().unwrap()).unwrap();
-        assert_eq!(
-            parameter_checksum(&parameters),
-            vector["checksum"],
-            "{vector}"
-        );
+        assert_eq!(parameter_checksum(&parameters), vector["checksum"], "{vector}");
     }
 }
 
@@ -23,42 +19,23 @@ fn checksums_match_those_from_go() {
 fn claims_follow_their_behaviour() {
     let world = world();
     let git = world.add(Kind::FORGEJO, "git");
-    let others = [
-        Kind::POSTGRESQL,
-        Kind::REDIS,
-        Kind::CODEY,
-        Kind::WIDGET,
-        Kind::GADGET,
-    ]
-    .map(|kind| world.add(kind, "other"));
+    let others =
+        [Kind::POSTGRESQL, Kind::REDIS, Kind::CODEY, Kind::WIDGET, Kind::GADGET].map(|kind| world.add(kind, "other"));
     let controller = world.controller();
-    assert!(
-        others
-            .iter()
-            .all(|other| other.condition("Ready")["status"] == "True")
-    );
+    assert!(others.iter().all(|other| other.condition("Ready")["status"] == "True"));
     let upgrade = |version: &str, behaviour| {
         controller.on_version(version, behaviour);
         git.patch(json!({"spec": {"parameters": {"service": {"majorVersion": version}}}}));
         controller.settle();
         let ready = git.condition("Ready");
-        (
-            ready["status"] == "True",
-            ready["observedGeneration"].as_i64(),
-        )
+        (ready["status"] == "True", ready["observedGeneration"].as_i64())
     };
     let moment = Duration::from_millis(100);
 
-    assert_eq!(
-        upgrade("2", Behaviour::succeed().after(moment)),
-        (true, Some(2))
-    );
+    assert_eq!(upgrade("2", Behaviour::succeed().after(moment)), (true, Some(2)));
     assert_eq!(upgrade("3", Behaviour::ignore()), (true, Some(2)));
     assert_eq!(upgrade("4", Behaviour::fail()), (false, Some(4)));
-    assert_eq!(
-        upgrade("5", Behaviour::succeed().without_generation()),
-        (true, None)
-    );
+    assert_eq!(upgrade("5", Behaviour::succeed().without_generation()), (true, None));
     upgrade("6", Behaviour::flap(moment));
     for status in ["False", "True", "False"] {
         eventually("it flaps", || git.condition("Ready")["status"] == status);
@@ -76,12 +53,8 @@ fn claims_follow_their_behaviour() {
 fn service_catalog_delivers_only_what_the_real_one_would() {
     let world = world();
     world.set_secret(ZONE_A, "secret", "key", r#"{"status": true}"#);
-    let from_secret =
-        json!({"parametersFrom": [{"secretKeyRef": {"name": "secret", "key": "key"}}]});
-    let db = world
-        .instance(Kind::SERVICE_INSTANCE, "db")
-        .spec(from_secret)
-        .create();
+    let from_secret = json!({"parametersFrom": [{"secretKeyRef": {"name": "secret", "key": "key"}}]});
+    let db = world.instance(Kind::SERVICE_INSTANCE, "db").spec(from_secret).create();
     let binding = db.add_binding("binding");
     let controller = world.controller();
     let update = |spec: Value| {
@@ -91,22 +64,13 @@ fn service_catalog_delivers_only_what_the_real_one_would() {
     };
 
     world.set_secret(ZONE_A, "secret", "key", r#"{"status": false}"#);
-    assert_eq!(
-        update(json!({}))["parameterChecksum"],
-        parameter_checksum(&json!({"status": true}))
-    );
-    let delivered =
-        update(json!({"updateRequests": 1, "parameters": {"note": "x<y&z>", "size": 1}}));
-    let recorded: Value = serde_json::from_str(include_str!(
-        "../../../data/service-catalog/update-succeeded.json"
-    ))
-    .unwrap();
+    assert_eq!(update(json!({}))["parameterChecksum"], parameter_checksum(&json!({"status": true})));
+    let delivered = update(json!({"updateRequests": 1, "parameters": {"note": "x<y&z>", "size": 1}}));
+    let recorded: Value =
+        serde_json::from_str(include_str!("../../../data/service-catalog/update-succeeded.json")).unwrap();
     assert_eq!(delivered, recorded["status"]["externalProperties"]);
 
-    assert_eq!(
-        update(json!({"clusterServicePlanExternalName": "large"})),
-        delivered
-    );
+    assert_eq!(update(json!({"clusterServicePlanExternalName": "large"})), delivered);
     let large = update(json!({"clusterServicePlanRef": null}));
     assert_eq!(large["clusterServicePlanExternalName"], "large");
 
@@ -117,15 +81,10 @@ fn service_catalog_delivers_only_what_the_real_one_would() {
     controller.set(Behaviour::broker_down());
     db.delete();
     controller.settle();
-    assert_eq!(
-        db.condition("Ready")["reason"],
-        "DeprovisionBlockedByExistingCredentials"
-    );
+    assert_eq!(db.condition("Ready")["reason"], "DeprovisionBlockedByExistingCredentials");
     binding.patch(json!({"metadata": {"finalizers": null}}));
     binding.delete();
-    eventually("deprovisioning fails", || {
-        db.condition("Ready")["reason"] == "DeprovisionCallFailed"
-    });
+    eventually("deprovisioning fails", || db.condition("Ready")["reason"] == "DeprovisionCallFailed");
     controller.set(Behaviour::succeed());
     eventually("it is gone", || !db.exists());
 }
@@ -146,10 +105,7 @@ fn korifi_changes_plans_and_purges() {
     assert_eq!(change_plan("bad", Behaviour::fail()), "small");
     assert_eq!(change_plan("large", Behaviour::succeed()), "large");
     assert_eq!(db.condition("UpdateFailed")["observedGeneration"], 2);
-    assert_eq!(
-        change_plan("huge", Behaviour::succeed().released_korifi()),
-        Value::Null
-    );
+    assert_eq!(change_plan("huge", Behaviour::succeed().released_korifi()), Value::Null);
 
     controller.set(Behaviour::broker_down());
     db.delete();

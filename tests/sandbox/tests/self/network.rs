@@ -38,12 +38,7 @@ fn the_fault_proxy_passes_logs_and_breaks_requests() {
     run(&["get", "--raw", &list]).assert_contains("just in time");
 
     proxy.heal();
-    let watch = kubectl(
-        &world,
-        proxy.credentials(),
-        &["get", "--raw", &format!("{list}?watch=true")],
-    )
-    .spawn();
+    let watch = kubectl(&world, proxy.credentials(), &["get", "--raw", &format!("{list}?watch=true")]).spawn();
     watch.expect("ADDED");
     widget.annotate("edited", "again");
     watch.expect("MODIFIED");
@@ -72,16 +67,11 @@ fn latency_is_paid_once_for_bytes_sent_together() {
     let mut echo = |bytes: usize| {
         let start = Instant::now();
         client.write_all(&vec![1; bytes])?;
-        client
-            .read_exact(&mut vec![0; bytes])
-            .map(|()| start.elapsed())
+        client.read_exact(&mut vec![0; bytes]).map(|()| start.elapsed())
     };
     echo(1).unwrap();
     let elapsed = echo(8 << 20).unwrap();
-    assert!(
-        (round_trip..round_trip * 20).contains(&elapsed),
-        "{elapsed:?}"
-    );
+    assert!((round_trip..round_trip * 20).contains(&elapsed), "{elapsed:?}");
     proxy.cut();
     assert!(echo(1).is_err());
 }
@@ -91,23 +81,13 @@ fn webhooks_act_on_their_own_world_until_dropped() {
     let (world, other) = (world(), world());
     let widget = world.add(Kind::WIDGET, "widget");
     let _mutating = world.mutating_webhook(ZONE_A, |object| object["spec"]["color"] = json!("red"));
-    let validating =
-        world.validating_webhook(ZONE_A, |admission| match admission.operation.as_str() {
-            "DELETE" => Err("protected".into()),
-            _ => Ok(()),
-        });
+    let validating = world.validating_webhook(ZONE_A, |admission| match admission.operation.as_str() {
+        "DELETE" => Err("protected".into()),
+        _ => Ok(()),
+    });
 
-    assert_eq!(
-        widget.patch(json!({"spec": {"color": "blue"}}))["spec"]["color"],
-        "red"
-    );
-    assert_eq!(
-        world
-            .cluster(ZONE_A)
-            .request("DELETE", &widget.path(), None)
-            .0,
-        403
-    );
+    assert_eq!(widget.patch(json!({"spec": {"color": "blue"}}))["spec"]["color"], "red");
+    assert_eq!(world.cluster(ZONE_A).request("DELETE", &widget.path(), None).0, 403);
     other.add(Kind::WIDGET, "widget").delete();
     drop(validating);
     widget.delete();

@@ -15,34 +15,15 @@ fn an_instance_is_a_row_and_an_object_on_one_control_plane() {
             .create();
         world.instance(Kind::FORGEJO, "git").create_many(50);
         world.add(Kind::GADGET, "gadget").recreate();
-        world
-            .portal
-            .set_hardcoded("postgresql", json!({"spec.a": 1}));
+        world.portal.set_hardcoded("postgresql", json!({"spec.a": 1}));
         world.portal.set_sales_order("Müller & Co's", "S1");
-        world
-            .portal
-            .set_plan(&db, Plan::named("large").limits("2", "4Gi"));
+        world.portal.set_plan(&db, Plan::named("large").limits("2", "4Gi"));
 
-        assert_eq!(
-            db.at("/spec/parameters/network/ipFilter"),
-            json!(["0.0.0.0/0"])
-        );
-        assert!(
-            !world
-                .cluster(ZONE_A)
-                .object(db.kind, &db.namespace, "db")
-                .exists()
-        );
-        assert_eq!(
-            world
-                .cluster(ZONE_A)
-                .list(Kind::FORGEJO, &world.namespace())
-                .len(),
-            50
-        );
-        let counts = world.portal.sql(
-            "SELECT count(*), count(compute_plan_assignment_id), NULL FROM core_serviceinstance",
-        );
+        assert_eq!(db.at("/spec/parameters/network/ipFilter"), json!(["0.0.0.0/0"]));
+        assert!(!world.cluster(ZONE_A).object(db.kind, &db.namespace, "db").exists());
+        assert_eq!(world.cluster(ZONE_A).list(Kind::FORGEJO, &world.namespace()).len(), 50);
+        let counts =
+            world.portal.sql("SELECT count(*), count(compute_plan_assignment_id), NULL FROM core_serviceinstance");
         assert_eq!(counts, [[Some("52".into()), Some("1".into()), None]]);
     }
 }
@@ -62,18 +43,10 @@ fn kubectl_logs_in_with_a_token_or_a_certificate() {
     let world = world();
     world.add(Kind::WIDGET, "mine");
     let get = ["get", "widgets", "-n", &world.namespace()];
-    world
-        .kubectl(ZONE_A, &get)
-        .run()
-        .assert_code(0)
-        .assert_contains("mine");
+    world.kubectl(ZONE_A, &get).run().assert_code(0).assert_contains("mine");
     let mut config = world.kubeconfig();
     config["users"][0]["user"] = sandbox::client_certificate_user();
-    world
-        .kubectl(ZONE_A, &get)
-        .env("KUBECONFIG", world.write_kubeconfig(&config))
-        .run()
-        .assert_contains("mine");
+    world.kubectl(ZONE_A, &get).env("KUBECONFIG", world.write_kubeconfig(&config)).run().assert_contains("mine");
 }
 
 #[test]
@@ -93,10 +66,6 @@ fn commands_get_a_clean_environment_signals_and_a_terminal() {
 
     let script = r"test -t 0 && printf '\033[1mna\033[0mme? ' && read name && echo hello $name && exec sleep 60";
     let mut terminal = world.command(&["-c", script]).terminal();
-    terminal
-        .expect("name?")
-        .send_line("you")
-        .expect("hello you")
-        .send("\x03");
+    terminal.expect("name?").send_line("you").expect("hello you").send("\x03");
     terminal.wait().assert_code(130);
 }

@@ -1,0 +1,156 @@
+//! The settings that all commands share. A flag beats the environment, which beats the file.
+
+use std::{
+    cell::{Cell, RefCell},
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use etcetera::BaseStrategy;
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    args::{OutputArgs, SettingArgs},
+    ui::Ui,
+};
+use crate::{
+    cluster::{Limits, Login},
+    config::{Config, Defaults, Encryption},
+    journal::StateDir,
+    model::Problem,
+    portal::{Address, Keyring},
+    report::metrics::Census,
+};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const CONCURRENCY: usize = 32;
+const TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+pub struct App {
+    pub config: Config,
+    pub ui: Ui,
+    pub limits: Limits,
+    pub expand: bool,
+    pub interrupt: CancellationToken,
+    /// Set before the first write.
+    pub is_writing: Cell<bool>,
+    /// What the metrics file is going to say.
+    pub census: RefCell<Census>,
+    pub keeps_metrics: bool,
+    database_url: Option<SecretString>,
+    kubeconfig: Option<OsString>,
+    state_dir: Option<PathBuf>,
+}
+
+/// An empty variable counts as unset, as it does for kubectl.
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn secret_variable(name: &str) -> Option<SecretString> {
+    variable(name).map(|value| value.to_string_lossy().into_owned().into())
+}
+
+fn folders() -> Option<impl BaseStrategy> {
+    etcetera::base_strategy::Xdg::new().ok()
+}
+
+/// `user@host`, for the journal and the lock.
+pub fn who() -> String {
+    let [user, host] = [whoami::username(), whoami::hostname()].map(|name| name.unwrap_or_else(|_| "unknown".into()));
+    // Under sudo, the account says less than the person.
+    let person = variable("SUDO_USER").map(|person| person.to_string_lossy().into_owned());
+    format!("{}@{host}", person.unwrap_or(user))
+}
+
+impl App {
+    pub fn new(settings: &SettingArgs, output: &OutputArgs, interrupt: CancellationToken) -> Result<Self, Problem> {
+        let usual = || {
+            Some(folders()?.config_dir().join("reconcile/config.yaml")).filter(|path| path.symlink_metadata().is_ok())
+        };
+        let config = Config::load(
+            settings.config.clone().or_else(|| variable("RECONCILE_CONFIG").map(Into::into)).or_else(usual),
+        )?;
+        let defaults = &config.file.defaults;
+        Ok(Self {
+            ui: Ui::new(output, defaults.color),
+            limits: Limits {
+                timeout: settings.request_timeout.or(defaults.request_timeout).unwrap_or(REQUEST_TIMEOUT),
+                concurrency: settings
+                    .concurrency
+                    .or(defaults.concurrency)
+                    .map_or(CONCURRENCY, |count| count.get().into()),
+            },
+            expand: output.expand || defaults.expand,
+            interrupt,
+            is_writing: Cell::new(false),
+            census: RefCell::default(),
+            keeps_metrics: output.metrics_file.is_some(),
+            database_url: settings
+                .database_url
+                .clone()
+                .map(Into::into)
+                .or_else(|| secret_variable("RECONCILE_DATABASE_URL")),
+            kubeconfig: settings.kubeconfig.clone().map(Into::into).or_else(|| variable("KUBECONFIG")),
+            state_dir: settings.state_dir.clone().or_else(|| variable("RECONCILE_STATE_DIR").map(Into::into)),
+            config,
+        })
+    }
+
+    pub fn defaults(&self) -> &Defaults {
+        &self.config.file.defaults
+    }
+
+    pub fn timeout(&self, flag: Option<Duration>) -> Duration {
+        flag.or(self.defaults().timeout).unwrap_or(TIMEOUT)
+    }
+
+    pub fn answer_timeout(&self, flag: Option<Duration>) -> Duration {
+        flag.or(self.defaults().answer_timeout).unwrap_or(ANSWER_TIMEOUT)
+    }
+
+    pub fn address(&self) -> Result<Address, Problem> {
+        match (&self.database_url, &self.config.file.database_url) {
+            (Some(url), _) => Address::parse(url, Path::to_owned),
+            (None, Some(url)) => Address::parse(url, |path| self.config.resolve(path)),
+            (None, None) => Err(Problem::new("no portal database is set").hint(
+                "pass --database-url, set RECONCILE_DATABASE_URL, or put database_url in the config file: \
+                 postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH",
+            )),
+        }
+    }
+
+    pub fn state(&self) -> Result<StateDir, Problem> {
+        let configured = || self.config.file.state_dir.as_ref().map(|path| self.config.resolve(path));
+        let usual = || Some(folders()?.state_dir()?.join("reconcile"));
+        let folder = self.state_dir.clone().or_else(configured).or_else(usual);
+        folder
+            .map(StateDir)
+            .ok_or_else(|| Problem::new("there is no home folder for the journal").hint("pass --state-dir"))
+    }
+
+    pub fn login(&self) -> Login {
+        let file = &self.config.file;
+        let keys =
+            |name, listed: &Vec<SecretString>| secret_variable(name).map_or_else(|| listed.clone(), |key| vec![key]);
+        let encryption = Encryption {
+            secret_keys: keys("RECONCILE_SECRET_KEY", &file.encryption.secret_keys),
+            salt_keys: keys("RECONCILE_SALT_KEY", &file.encryption.salt_keys),
+        };
+        let kubeconfigs = match &self.kubeconfig {
+            Some(list) => env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect(),
+            None => vec![self.config.resolve(file.kubeconfig.as_deref().unwrap_or(Path::new("~/.kube/config")))],
+        };
+        Login {
+            keyring: Keyring::new(&encryption),
+            contexts: file.control_planes.iter().map(|(name, entry)| (name.clone(), entry.context.clone())).collect(),
+            kubeconfigs,
+            is_interactive: self.ui.is_interactive(),
+            limits: self.limits,
+        }
+    }
+}

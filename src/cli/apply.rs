@@ -1,0 +1,250 @@
+//! The main job: compare, show, ask, apply. Rollback and `--plan` take the same road.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    app::{App, who},
+    apply_args::ApplyArgs,
+    plan_file,
+    progress::Progress,
+    question,
+    session::{self, Session},
+};
+use crate::{
+    journal::{Command, Header, Run, new_run_id},
+    model::{Exit, InstanceId, Outcome, Problem, Row, State},
+    plan::{Finding, Goal, Rules, Undo, fleet, saved::SavedPlan},
+    portal::LockKey,
+    report::{
+        self, Tone, groups,
+        json::{Document, HealthOf},
+        run::Targets,
+    },
+    rollout::{self, Duty, Pace},
+    survey::Surveyor,
+};
+
+/// One run on its way from the survey to the summary.
+struct Review<'a> {
+    app: &'a App,
+    args: &'a ApplyArgs,
+    surveyor: Arc<Surveyor>,
+    pace: Pace,
+    saved: Option<SavedPlan>,
+    findings: Vec<Finding>,
+}
+
+pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exit, Problem> {
+    let will_ask = !args.diff && !args.yes;
+    if will_ask && !app.ui.is_interactive() {
+        return Err(Problem::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to apply"));
+    }
+    let saved = args.plan.as_deref().map(plan_file::load).transpose()?;
+    let mut session = Session::open(app, &args.selectors).await?;
+    let mut review = Review::survey(app, args, &session, saved, undone.as_ref()).await;
+    let targets = session.targets(!args.no_dry_run);
+
+    let run = new_run_id();
+    review.guard();
+    if !args.diff {
+        review.lock(&mut session, &run).await?;
+    }
+    review.show(&targets, will_ask);
+    if let Some(path) = &args.save {
+        let saved = plan_file::save(path, &review.findings, &review.surveyor.planner.rules.only)?;
+        app.ui.aside(&saved);
+    }
+
+    let is_going_ahead = !args.diff && (!will_ask || review.ask().await);
+    if !is_going_ahead || !review.findings.iter().any(|finding| review.duty(finding).is_some()) {
+        return Ok(review.conclude(&targets, None));
+    }
+    let command = if undone.is_some() { Command::Rollback } else { Command::Apply };
+    let header =
+        Header::new(run.clone(), who(), command, undone.map(|run| run.listed.header.id), session.label.clone());
+    let trouble = review.roll_out(session, header).await?;
+    let exit = review.conclude(&targets, Some(&run));
+    Ok(trouble.inspect(|problem| app.ui.error(problem)).map_or(exit, |_| Exit::Trouble))
+}
+
+impl<'a> Review<'a> {
+    async fn survey(
+        app: &'a App,
+        args: &'a ApplyArgs,
+        session: &Session,
+        saved: Option<SavedPlan>,
+        undone: Option<&Run>,
+    ) -> Self {
+        let only = saved.as_ref().map_or_else(|| args.sources(), |saved| saved.only.clone());
+        let undos = undone.map(|run| {
+            let undos = run
+                .possibly_written()
+                .map(|it| (&it.instance, Undo { uid: it.uid.clone(), change: it.change.clone() }));
+            let undos =
+                undos.map(|(id, undo)| (id, undo.limited_to(&only))).filter(|(_, undo)| !undo.change.is_empty());
+            undos.map(|(id, undo)| (id.clone(), undo)).collect::<HashMap<_, _>>()
+        });
+        let in_plan = saved.as_ref().map(|saved| saved.instances.iter().map(|entry| &entry.instance).collect());
+        let named: Option<BTreeSet<&InstanceId>> =
+            in_plan.or_else(|| undos.as_ref().map(|undos| undos.keys().collect()));
+
+        let mut rows = session.selected(&args.selectors);
+        let mut gone = Vec::new();
+        if let Some(mut named) = named {
+            rows.retain(|row| named.contains(&row.id));
+            session.rows.iter().for_each(|row| _ = named.remove(&row.id));
+            let unlisted =
+                named.into_iter().map(|id| Row::unlisted(id.clone())).filter(|row| args.selectors.matches(row));
+            let why = Problem::new("its row has left the portal, so it is no longer managed");
+            gone.extend(unlisted.map(|row| Finding::from(Outcome::new(row.into(), State::Stale, why.clone()))));
+        }
+
+        let pace = args.pace(app);
+        let rules = Rules {
+            only,
+            allow_downgrade: args.allow_downgrade,
+            retry_failed: args.retry_failed,
+            timeout: pace.timeout,
+        };
+        let surveyor = session.surveyor(app, rules, undos.map_or(Goal::Portal, Goal::Undo), !args.no_dry_run);
+        let mut findings = session::survey(app, &surveyor, &rows, None).await;
+        findings.append(&mut gone);
+        Self { app, args, surveyor, pace, saved, findings }
+    }
+
+    fn duty(&self, finding: &Finding) -> Option<Duty> {
+        self.pace.duty(&self.surveyor.planner, finding)
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.findings.iter().map(|finding| &finding.outcome)
+    }
+
+    /// Withholds what the saved plan, `--max-changes` or a halt rules out.
+    fn guard(&mut self) {
+        if let Some(saved) = &self.saved {
+            saved.narrow(&mut self.findings);
+        }
+        let planner = &self.surveyor.planner;
+        let halt =
+            |findings: &mut [Finding]| fleet::halt_followers(planner, findings, |it| self.pace.waits_for(planner, it));
+        halt(&mut self.findings);
+        if let Some(most) = self.args.max_changes.or(self.app.defaults().max_changes) {
+            fleet::limit_changes(&mut self.findings, most);
+            halt(&mut self.findings);
+        }
+    }
+
+    async fn lock(&mut self, session: &mut Session, run: &str) -> Result<(), Problem> {
+        let due = self.findings.iter().filter(|finding| self.duty(finding).is_some());
+        let keys: BTreeSet<_> = due.map(|finding| LockKey::of(&finding.outcome.row)).collect();
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let holder = format!("{run} pid {} {}", std::process::id(), who());
+        let others: HashMap<_, _> =
+            session.portal.lock(keys.into_iter().collect(), &holder).await?.into_iter().collect();
+        for finding in self.findings.iter_mut().filter(|finding| finding.detail.is_some() && !others.is_empty()) {
+            if let Some(holder) = others.get(&LockKey::of(&finding.outcome.row)) {
+                finding.lock_out(holder);
+            }
+        }
+        let is_waited_for = |finding: &Finding| self.pace.waits_for(&self.surveyor.planner, finding);
+        self.surveyor.notice_new_marks(&mut self.findings, is_waited_for).await;
+        self.guard();
+        Ok(())
+    }
+
+    fn has_news(&self) -> bool {
+        !self.app.ui.is_quiet || self.outcomes().any(|outcome| outcome.state.exit() != Exit::Fine || outcome.is_written)
+    }
+
+    fn show(&self, targets: &Targets, will_ask: bool) {
+        if !self.has_news() {
+            return;
+        }
+        self.app.ui.review(will_ask, |page| {
+            report::run::targets(page, targets);
+            groups::draw_notable(
+                page,
+                self.outcomes(),
+                groups::Detail { expand: self.app.expand, shows_changes: true },
+            );
+            report::run::summary(page, self.outcomes(), "to update");
+            let forecasts = self.pace.forecast(&self.surveyor.planner, &self.findings);
+            let is_direct = |finding: &&Finding| finding.is_writable() && self.duty(finding) != Some(Duty::InWave);
+            let direct = self.findings.iter().filter(is_direct).count();
+            if !self.args.diff && (direct > 0 || !forecasts.is_empty()) {
+                page.blank();
+                report::run::forecast(page, &forecasts, direct, &self.pace);
+                page.blank();
+            }
+        });
+    }
+
+    /// Whether to go ahead. With no change to approve, open trials are taken up without a question.
+    async fn ask(&mut self) -> bool {
+        if !self.findings.iter().any(Finding::is_writable) {
+            return true;
+        }
+        let approved =
+            question::choose(self.app, self.app.answer_timeout(self.args.answer_timeout), &self.findings).await;
+        if approved.is_empty() {
+            self.app.ui.show(|page| page.line(&[(Tone::Plain, "Nothing was applied.")]));
+            return false;
+        }
+        let declined =
+            self.findings.iter_mut().enumerate().filter(|(place, it)| it.is_writable() && !approved.contains(place));
+        declined.for_each(|(_, finding)| finding.withhold(State::Drifted, None));
+        self.guard();
+        true
+    }
+
+    /// Returns what stopped the run as a whole, if anything did.
+    async fn roll_out(&mut self, session: Session, header: Header) -> Result<Option<Problem>, Problem> {
+        let (app, state, run) = (self.app, self.app.state()?, header.id.clone());
+        let has_news = self.has_news();
+        let is_visible = |finding: &Finding| self.duty(finding).is_some_and(|duty| duty != Duty::Tidy);
+        let visible: BTreeSet<_> =
+            self.findings.iter().filter(|it| is_visible(it)).map(|it| it.outcome.row.id.clone()).collect();
+        let (due, rest) =
+            std::mem::take(&mut self.findings).into_iter().partition(|finding| self.duty(finding).is_some());
+
+        app.is_writing.set(true);
+        let progress = Progress::new(&app.ui, &visible);
+        let listener = &|event: rollout::Event| progress.handle(event);
+        let (surveyor, pace, interrupt) = (&*self.surveyor, &self.pace, &app.interrupt);
+        let setup =
+            rollout::Setup { surveyor, pace, portal: session.portal, state: &state, header, interrupt, listener };
+        let finished = rollout::run(setup, due).await?;
+        drop(progress);
+
+        self.findings = rest;
+        self.findings.extend(finished.findings);
+        self.findings.sort_by(|a, b| a.outcome.row.id.cmp(&b.outcome.row.id));
+        if has_news && !visible.is_empty() {
+            app.ui.result(|page| {
+                page.blank();
+                let troubled = self.outcomes().filter(|it| it.reason.is_some() && visible.contains(&it.row.id));
+                groups::draw_notable(page, troubled, groups::Detail { expand: false, shows_changes: false });
+                report::run::summary(page, self.outcomes(), "drifted");
+                if self.outcomes().any(|outcome| outcome.is_written) {
+                    page.prose(0, &[(Tone::Faint, "To undo: "), (Tone::Plain, &format!("reconcile rollback {run}"))]);
+                }
+            });
+        }
+        Ok(finished.trouble)
+    }
+
+    fn conclude(&self, targets: &Targets, run: Option<&str>) -> Exit {
+        let outcomes: Vec<_> = self.outcomes().collect();
+        if self.app.ui.is_json {
+            let run = run.filter(|_| outcomes.iter().any(|outcome| outcome.is_written));
+            self.app.ui.json(&Document::new(targets, run, &outcomes, HealthOf::Written));
+        }
+        session::conclude(self.app, &outcomes)
+    }
+}

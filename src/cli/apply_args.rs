@@ -1,0 +1,106 @@
+//! The flags that reconciling and rolling back share.
+
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use clap::{Args, ValueEnum};
+
+use super::app::App;
+use crate::{
+    config::{Selectors, Waves, duration, positive_duration},
+    model::Source,
+    rollout::Pace,
+};
+
+const MAX_IN_FLIGHT: usize = 50;
+
+#[derive(Args)]
+pub struct ApplyArgs {
+    /// Show the diff, and write nothing
+    #[arg(long, conflicts_with = "yes")]
+    pub diff: bool,
+    /// Apply without asking
+    #[arg(long, short)]
+    pub yes: bool,
+    /// With --diff: save what was shown, for --plan
+    #[arg(long, value_name = "FILE", requires = "diff", conflicts_with = "yes")]
+    pub save: Option<PathBuf>,
+    /// Apply only those changes that are still exactly as in this saved plan
+    #[arg(long, value_name = "FILE", conflicts_with = "only")]
+    pub plan: Option<PathBuf>,
+    /// Do not validate changes on the server, as with read-only credentials
+    #[arg(long)]
+    pub no_dry_run: bool,
+    /// How long a question waits before it counts as no [default: 15m]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
+    pub answer_timeout: Option<Duration>,
+
+    #[command(flatten)]
+    pub selectors: Selectors,
+    /// Only the fields from this source
+    #[arg(long, value_name = "SOURCE", value_delimiter = ',')]
+    only: Vec<Only>,
+
+    /// Allow a lower version
+    #[arg(long, help_heading = "Guards")]
+    pub allow_downgrade: bool,
+    /// Leave for a person any change that goes to more instances than this
+    #[arg(long, value_name = "N", help_heading = "Guards")]
+    pub max_changes: Option<usize>,
+    /// Try a change again that failed or was rolled back
+    #[arg(long, help_heading = "Guards")]
+    pub retry_failed: bool,
+
+    /// Sizes of the first waves; the rest follow [default: 1,10%]
+    #[arg(long, value_name = "SIZES", help_heading = "Rollout")]
+    waves: Option<Waves>,
+    /// Instances that may be written and not yet settled [default: 50]
+    #[arg(long, value_name = "N", help_heading = "Rollout")]
+    max_in_flight: Option<NonZeroUsize>,
+    /// Failures that a service may have before its rollout halts [default: 0]
+    #[arg(long, value_name = "N", help_heading = "Rollout")]
+    max_failures: Option<usize>,
+    /// How long an instance has to become ready, not counting the soak [default: 15m]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration, help_heading = "Rollout")]
+    timeout: Option<Duration>,
+    /// How long it must stay ready where nothing proves that the change took effect
+    /// [default: 30s; 5m for the canary of a new version]
+    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Rollout")]
+    soak: Option<Duration>,
+    /// Write everything now, with no canary and no health check
+    #[arg(long, help_heading = "Rollout")]
+    no_wait: bool,
+    /// Also record a Kubernetes Event on each changed instance
+    #[arg(long, help_heading = "Rollout")]
+    events: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Only {
+    Hardcoded,
+    Plan,
+    Annotations,
+}
+
+impl ApplyArgs {
+    pub fn sources(&self) -> Vec<Source> {
+        let source = |only: &Only| match only {
+            Only::Hardcoded => Source::Hardcoded,
+            Only::Plan => Source::Plan,
+            Only::Annotations => Source::Annotations,
+        };
+        self.only.iter().map(source).collect()
+    }
+
+    pub fn pace(&self, app: &App) -> Pace {
+        let defaults = app.defaults();
+        Pace {
+            waves: self.waves.clone().or_else(|| defaults.waves.clone()).unwrap_or_default(),
+            max_in_flight: self.max_in_flight.or(defaults.max_in_flight).map_or(MAX_IN_FLIGHT, NonZeroUsize::get),
+            max_failures: self.max_failures.or(defaults.max_failures).unwrap_or(0),
+            timeout: app.timeout(self.timeout),
+            soak: self.soak.or(defaults.soak),
+            no_wait: self.no_wait,
+            records_events: self.events || defaults.events,
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! `reconcile force-delete`.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use clap::Args;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{
+    app::{App, who},
+    question,
+    session::Session,
+};
+use crate::{
+    cluster::{Api, Error},
+    config::{Profile, Selectors, duration, positive_duration},
+    journal::{Approved, Command, Ending, Header, Journal, new_run_id},
+    model::{Change, Exit, InstanceName, Problem, Row, State},
+    plan::Subject,
+    removal::{self, Dossier, Force, Removal, Removed},
+    report::{
+        self, Tone,
+        json::{self, identified},
+    },
+    survey::{Located, NotLocated, Search, Surveyor},
+};
+
+const GRACE: Duration = Duration::from_secs(30);
+const EXAMPLES: &str = "\
+Examples:
+  reconcile force-delete zone-a/acme/db --diff   Say why it is stuck
+  reconcile force-delete zone-a/acme/db          Ask for its name, then delete";
+
+/// Remove an instance that will not delete
+///
+/// Says why it is stuck, asks for its name, saves a copy, and deletes it plainly. Only if the
+/// controller does not finish does it use the platform's purge and remove the platform's finalizers.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ForceDeleteArgs {
+    /// NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME
+    instance: InstanceName,
+    /// Its kind, where two kinds share the name
+    #[arg(long, value_name = "KIND")]
+    kind: Option<String>,
+    /// Say why it is stuck, and delete nothing
+    #[arg(long, conflicts_with = "yes")]
+    diff: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// With --yes: also delete an instance that is not already being deleted
+    #[arg(long)]
+    even_if_live: bool,
+    /// Also remove finalizers that are not the platform's own
+    #[arg(long)]
+    all_finalizers: bool,
+    /// The controller's time to delete it, less what it has already had [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    grace: Option<Duration>,
+    /// How long to wait on while a deprovision is still running [default: 15m]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
+    timeout: Option<Duration>,
+    /// How long the question waits before it counts as no [default: 15m]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
+    answer_timeout: Option<Duration>,
+}
+
+/// Why the instance is still there.
+enum Stop {
+    /// Before anything was tried.
+    Declined(Problem),
+    Failed(Problem),
+}
+
+/// What the JSON document says beyond the dossier.
+#[derive(Default)]
+struct Account {
+    run: Option<String>,
+    backup: Option<PathBuf>,
+    is_deleted: bool,
+    leftovers: Vec<String>,
+}
+
+pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Problem> {
+    match force_delete(app, args).await {
+        Ok(()) => Ok(Exit::Fine),
+        Err(Stop::Declined(problem)) => Err(problem),
+        Err(Stop::Failed(problem)) => {
+            app.ui.error(&problem);
+            Ok(Exit::Trouble)
+        }
+    }
+}
+
+async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<(), Stop> {
+    let session = Session::open(app, &Selectors::default()).await.map_err(Stop::Declined)?;
+    let surveyor = session.onlooker(app, true);
+    let selectors = Selectors { kind: args.kind.iter().cloned().collect(), ..Selectors::default() };
+    let located =
+        surveyor.locate(&args.instance, &selectors, &session.rows, Search::Everywhere).await.map_err(|error| {
+            match error {
+                NotLocated::BadName(problem) => Stop::Declined(problem),
+                NotLocated::Unknown(problem) => Stop::Failed(problem),
+            }
+        })?;
+    let row = &located.row;
+    let api = surveyor.api(&row.id).await.map_err(Stop::Failed)?;
+    let dossier = compile(&surveyor, surveyor.planner.profile(row), &api, row).await?;
+
+    let hold = surveyor.planner.hold(row, &dossier.instance.live);
+    app.ui.review(!args.diff && !args.yes, |page| {
+        report::run::targets(page, &session.targets(true));
+        report::instance::dossier(page, &dossier, hold.as_ref(), Timestamp::now());
+    });
+    let mut account = Account::default();
+    let result = async {
+        match dossier.rehearse().await {
+            Err(problem) if args.diff => app.ui.warning(&problem),
+            rehearsed => rehearsed.map_err(Stop::Failed)?,
+        }
+        if args.diff {
+            return Ok(());
+        }
+        confirm(app, args, &dossier).await.map_err(Stop::Declined)?;
+        let current = compile(&surveyor, dossier.profile, &api, row).await?;
+        dossier.covers(&current).map_err(Stop::Failed)?;
+        remove(app, args, &session, &located, &current, &mut account).await
+    };
+    let result = result.await;
+    if app.ui.is_json {
+        let reason = result.as_ref().err().map(|(Stop::Declined(why) | Stop::Failed(why))| &why.message);
+        let more = json!({"deleted": account.is_deleted, "reason": reason, "left_to_clean_up": account.leftovers});
+        let instance = identified(&row.id, json::merged(report::instance::dossier_json(&dossier), more));
+        app.ui.json(
+            &json!({"version": json::VERSION, "run": account.run, "backup": account.backup, "instances": [instance]}),
+        );
+    }
+    result
+}
+
+async fn compile<'a>(
+    surveyor: &Surveyor,
+    profile: &'a Profile,
+    api: &Api,
+    row: &Arc<Row>,
+) -> Result<Dossier<'a>, Stop> {
+    let mut dossier = Dossier::compile(profile, api.clone(), row.id.clone()).await.map_err(|error| match error {
+        Error::NotFound => Stop::Declined(
+            Problem::new(format!("{} is not on its control plane, so there is nothing to delete", row.id))
+                .hint("if the portal still lists it, remove its row there"),
+        ),
+        error => Stop::Failed(error.problem()),
+    })?;
+    // They are read only so that a broker's message which repeats one can be masked.
+    let mut subject = Subject { row: row.clone(), live: dossier.instance.live.clone(), secrets: Vec::new() };
+    let _ = surveyor.read_secrets(api, &mut subject).await;
+    dossier.secrets = surveyor.planner.secrets(&subject, &Change::default());
+    Ok(dossier)
+}
+
+async fn confirm(app: &App, args: &ForceDeleteArgs, dossier: &Dossier<'_>) -> Result<(), Problem> {
+    let instance = &dossier.instance;
+    if args.yes {
+        return match instance.live.deleted_at.is_some() || args.even_if_live {
+            true => Ok(()),
+            false => Err(Problem::new(format!("{} is live: nobody has asked to delete it", instance.id))
+                .hint("delete it through the portal, or add --even-if-live")),
+        };
+    }
+    if !app.ui.is_interactive() {
+        return Err(Problem::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to delete"));
+    }
+    let prompt = format!("To delete it, type its name ({})", instance.id.name);
+    match question::line(app, app.answer_timeout(args.answer_timeout), &prompt).await {
+        Some(typed) if typed == *instance.id.name || typed == instance.id.to_string() => Ok(()),
+        _ => Err(Problem::new("that is not its name, so nothing was deleted")),
+    }
+}
+
+async fn remove(
+    app: &App,
+    args: &ForceDeleteArgs,
+    session: &Session,
+    located: &Located,
+    dossier: &Dossier<'_>,
+    account: &mut Account,
+) -> Result<(), Stop> {
+    let (state, run) = (app.state().map_err(Stop::Declined)?, new_run_id());
+    let (copy, backup) = (removal::backup(dossier).await.map_err(Stop::Failed)?, state.backup_path(&run));
+    state.store(&backup, |file| file.write_all(json::to_text(&copy).as_bytes())).map_err(Stop::Declined)?;
+    let parts: Vec<_> = [&dossier.instance].into_iter().chain(&dossier.bindings).collect();
+    let approved = parts.iter().map(|part| Approved {
+        instance: part.id.clone(),
+        service: located.row.service().to_owned(),
+        uid: part.live.uid.clone(),
+        change: Change::default(),
+    });
+    let header = Header::new(run.clone(), who(), Command::ForceDelete, None, session.label.clone());
+    let journal = Journal::begin(&state, header, approved).map_err(Stop::Declined)?;
+    app.ui.result(|page| page.prose(0, &[(Tone::Plain, &format!("Saved a copy as {}", backup.display()))]));
+    (account.run, account.backup) = (Some(run), Some(backup));
+
+    app.is_writing.set(true);
+    let grace = args.grace.or(app.defaults().grace).unwrap_or(GRACE);
+    let force = Force { grace, timeout: app.timeout(args.timeout), all_finalizers: args.all_finalizers };
+    let removal = Removal { dossier, force: &force, stop: &app.interrupt, announce: &|step| app.ui.aside(step) };
+    let removed = removal.run().await;
+    for index in 0..parts.len() {
+        let (result, reason) = match &removed {
+            Ok(_) => ("deleted", None),
+            Err(why) => (State::Stuck.name(), Some(why.message.clone())),
+        };
+        journal.ended(index, Ending { result: result.into(), reason, health: None, written: true });
+    }
+    let recorded = journal.finish();
+
+    let orphan = dossier.profile.platform().left_running(&dossier.instance.live);
+    account.is_deleted = removed.is_ok();
+    if removed.map_err(Stop::Failed)? == Removed::ByForce {
+        account.leftovers.extend(orphan);
+    }
+    account.leftovers.extend(located.is_in_portal.then(|| "its row in the portal".to_owned()));
+    app.ui.result(|page| {
+        page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &dossier.instance.id.to_string())]);
+        report::instance::leftovers(page, &account.leftovers);
+    });
+    recorded.map_err(Stop::Failed)
+}

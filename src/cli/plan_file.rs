@@ -1,0 +1,57 @@
+//! `--save` and `--plan`.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, anyhow};
+use jiff::Timestamp;
+use ring::rand::{SystemRandom, generate};
+use serde::Deserialize;
+
+use crate::{
+    journal::write_atomically,
+    model::{Problem, Source, text},
+    plan::{
+        Finding,
+        saved::{SavedPlan, VERSION},
+    },
+    report::json,
+};
+
+/// Returns what to tell the operator.
+pub fn save(path: &Path, findings: &[Finding], only: &[Source]) -> Result<String, Problem> {
+    let write = || {
+        let salt: [u8; 32] = generate(&SystemRandom::new()).map_err(|_| anyhow!("no random numbers"))?.expose();
+        let plan = SavedPlan::new(findings, only, text::sha256_hex(&salt), Timestamp::now());
+        write_atomically(path, 0o600, |file| file.write_all(json::to_text(&plan).as_bytes()))?;
+        anyhow::Ok(plan.instances.len())
+    };
+    let count = write().map_err(|error| {
+        Problem::new(format!("cannot save the plan as {}: {error:#}", path.display()))
+            .hint("its folder must exist and be writable")
+    })?;
+    Ok(format!(
+        "Saved the changes to {}. To apply them: reconcile --plan {}",
+        text::count(count, "instance"),
+        path.display()
+    ))
+}
+
+pub fn load(path: &Path) -> Result<SavedPlan, Problem> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let read = || {
+        let bytes = fs::read(path).context("cannot read it")?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        // The parser's message could quote a value, and this may be some other file.
+        let malformed =
+            |error: serde_json::Error| anyhow!("it is not a saved plan, or is damaged at line {}", error.line());
+        let Versioned { version } = serde_json::from_str(&text).map_err(malformed)?;
+        anyhow::ensure!(version <= VERSION, "it has the newer format {version}; upgrade reconcile");
+        serde_json::from_str(&text).map_err(malformed)
+    };
+    read().map_err(|error| {
+        Problem::new(format!("plan {}: {error:#}", path.display())).hint("make one with: reconcile --diff --save FILE")
+    })
+}

@@ -1,0 +1,96 @@
+//! The portal and its control planes, opened for one command.
+
+use std::sync::Arc;
+
+use super::app::App;
+use crate::{
+    cluster::ControlPlanes,
+    config::Selectors,
+    model::{Exit, Outcome, Problem, Row},
+    plan::{Finding, Goal, Planner, Rules},
+    portal::{Portal, Snapshot},
+    report::{metrics::Census, run::Targets},
+    survey::{Surveyor, Unmanaged},
+};
+
+pub struct Session {
+    pub portal: Portal,
+    pub rows: Vec<Arc<Row>>,
+    pub control_planes: Arc<ControlPlanes>,
+    /// The database's URL, without its password.
+    pub label: String,
+}
+
+impl Session {
+    /// Fails if a selector, a hold or a configured control plane matches nothing.
+    pub async fn open(app: &App, selectors: &Selectors) -> Result<Self, Problem> {
+        let (address, file) = (app.address()?, &app.config.file);
+        let names = selectors.exact_names().filter(|_| file.holds.is_empty());
+        let (mut portal, mut snapshot) =
+            Portal::open(&address, &file.queries, names.as_deref(), app.limits.timeout).await?;
+        let mut verified = verify(app, selectors, &snapshot);
+        if verified.is_err() && names.is_some() {
+            // The verdict, and the nearest name, may rest on rows that were left out.
+            snapshot = portal.read_again(None).await?;
+            verified = verify(app, selectors, &snapshot);
+        }
+        verified?;
+        let control_planes = ControlPlanes::new(snapshot.control_planes, app.login()).into();
+        Ok(Self { portal, rows: snapshot.rows, control_planes, label: address.to_string() })
+    }
+
+    pub fn selected(&self, selectors: &Selectors) -> Vec<Arc<Row>> {
+        self.rows.iter().filter(|row| selectors.matches(row)).cloned().collect()
+    }
+
+    pub fn surveyor(&self, app: &App, rules: Rules, goal: Goal, validates: bool) -> Arc<Surveyor> {
+        let config = &app.config;
+        let (profiles, templates) = (config.profiles.clone(), config.templates.clone());
+        let planner = Planner { profiles, templates, holds: config.file.holds.clone(), rules, goal };
+        Arc::new(Surveyor { planner, control_planes: self.control_planes.clone(), validates })
+    }
+
+    /// A surveyor for a command that applies nothing.
+    pub fn onlooker(&self, app: &App, validates: bool) -> Arc<Surveyor> {
+        let rules = Rules { only: Vec::new(), allow_downgrade: false, retry_failed: false, timeout: app.timeout(None) };
+        self.surveyor(app, rules, Goal::Portal, validates)
+    }
+
+    pub fn targets(&self, is_validated: bool) -> Targets {
+        let servers = self.control_planes.in_use().map(|cluster| (cluster.name.to_string(), cluster.server.clone()));
+        Targets { portal: self.label.clone(), servers: servers.collect(), is_validated }
+    }
+}
+
+pub async fn survey(
+    app: &App,
+    surveyor: &Arc<Surveyor>,
+    rows: &[Arc<Row>],
+    unmanaged: Option<Arc<Unmanaged>>,
+) -> Vec<Finding> {
+    let bar = app.ui.progress("comparing", rows.len());
+    surveyor.survey(rows, unmanaged, Arc::new(move || bar.inc(1))).await
+}
+
+/// The highest code among the instances. Also notes them for the metrics file.
+pub fn conclude(app: &App, outcomes: &[&Outcome]) -> Exit {
+    if app.keeps_metrics {
+        app.census.replace(Census::of(outcomes));
+    }
+    outcomes.iter().map(|outcome| outcome.state.exit()).max().unwrap_or(Exit::Fine)
+}
+
+fn verify(app: &App, selectors: &Selectors, snapshot: &Snapshot) -> Result<(), Problem> {
+    let rows = || snapshot.rows.iter().map(Arc::as_ref);
+    let planes: Vec<_> = snapshot.control_planes.iter().map(|plane| &*plane.name).collect();
+    let file = &app.config.file;
+    // A typo in either would leave a customer unprotected, or send a run to the wrong server.
+    let configured = Selectors { control_plane: file.control_planes.keys().cloned().collect(), ..Selectors::default() };
+    configured.verify(rows(), &planes, "").map_err(|problem| problem.about("control_planes in the config file"))?;
+    for (hold, number) in file.holds.iter().zip(1..) {
+        hold.selectors
+            .verify(rows(), &planes, "")
+            .map_err(|problem| problem.about(format_args!("hold {number} in the config file")))?;
+    }
+    selectors.verify(rows(), &planes, "--")
+}

@@ -1,0 +1,150 @@
+//! Reads and writes single objects of one kind.
+
+use std::{fmt::Display, sync::Arc};
+
+use bytes::Bytes;
+use http::Method;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::json;
+
+use super::{
+    Cluster, Error,
+    breaker::Breaker,
+    discovery,
+    transport::{Reply, Request},
+};
+use crate::{
+    model::{InstanceId, Kind, Object},
+    plan::Patch,
+};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// Text as one piece of a URL.
+pub(super) fn segment(text: &str) -> impl Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
+pub(super) struct Resource {
+    pub kind: Arc<Kind>,
+    plural: String,
+    is_namespaced: bool,
+    /// Apart, since a webhook that is down fails writes alone.
+    pub reads: Breaker,
+    writes: Breaker,
+}
+
+impl Resource {
+    pub fn new(kind: Kind, plural: String, is_namespaced: bool) -> Self {
+        Self { kind: kind.into(), plural, is_namespaced, reads: Breaker::default(), writes: Breaker::default() }
+    }
+}
+
+/// One kind on one control plane.
+#[derive(Clone)]
+pub struct Api {
+    pub cluster: Arc<Cluster>,
+    pub(super) resource: Arc<Resource>,
+}
+
+/// The object as a patch left it, or would leave it.
+pub struct Patched {
+    pub object: Object,
+    pub warnings: Vec<String>,
+}
+
+impl Api {
+    pub(super) fn new(cluster: Arc<Cluster>, resource: Arc<Resource>) -> Self {
+        Self { cluster, resource }
+    }
+
+    pub fn kind(&self) -> &Arc<Kind> {
+        &self.resource.kind
+    }
+
+    pub fn plural(&self) -> &str {
+        &self.resource.plural
+    }
+
+    pub fn is_namespaced(&self) -> bool {
+        self.resource.is_namespaced
+    }
+
+    /// As roles name it, such as `widgets.example.com`.
+    pub fn resource_name(&self) -> String {
+        format!("{}.{}", self.plural(), self.kind().group()).trim_end_matches('.').to_owned()
+    }
+
+    pub fn id(&self, namespace: &str, name: &str) -> InstanceId {
+        let (control_plane, kind) = (self.cluster.name.clone(), self.kind().clone());
+        InstanceId { control_plane, namespace: namespace.into(), name: name.into(), kind }
+    }
+
+    pub async fn get(&self, id: &InstanceId) -> Result<Object, Error> {
+        self.decode(&self.get_whole(id).await?)
+    }
+
+    /// The object's JSON, with nothing left out.
+    pub async fn get_whole(&self, id: &InstanceId) -> Result<Bytes, Error> {
+        let request = Request::get(self.object_path(id), self.action("get"));
+        Ok(self.cluster.send(&request, &self.resource.reads).await?.body)
+    }
+
+    pub async fn patch(&self, id: &InstanceId, patch: &Patch) -> Result<Patched, Error> {
+        self.send_patch(id, patch, true).await
+    }
+
+    pub async fn dry_run(&self, id: &InstanceId, patch: &Patch) -> Result<Patched, Error> {
+        self.send_patch(id, patch, false).await
+    }
+
+    /// Asks for deletion, unless another object has taken the name. That makes it safe to repeat.
+    pub async fn delete(&self, id: &InstanceId, uid: &str, is_dry_run: bool) -> Result<(), Error> {
+        let mut options = json!({"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": uid}});
+        if is_dry_run {
+            options["dryRun"] = json!(["All"]);
+        }
+        let request = Request {
+            method: Method::DELETE,
+            path: self.object_path(id),
+            body: options.to_string().into(),
+            is_write: !is_dry_run,
+            action: self.action("delete"),
+        };
+        self.cluster.send(&request, &self.resource.writes).await.map(drop)
+    }
+
+    async fn send_patch(&self, id: &InstanceId, patch: &Patch, is_write: bool) -> Result<Patched, Error> {
+        let dry_run = if is_write { "" } else { "&dryRun=All" };
+        let path = format!("{}?fieldManager=reconcile{dry_run}", self.object_path(id));
+        let request =
+            Request { method: Method::PATCH, path, body: patch.to_bytes(), is_write, action: self.action("patch") };
+        let Reply { body, warnings } = self.cluster.send(&request, &self.resource.writes).await?;
+        match self.decode(&body) {
+            Ok(object) => Ok(Patched { object, warnings }),
+            Err(Error::Unavailable(trouble)) if is_write => Err(Error::Uncertain(trouble)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn decode(&self, json: &[u8]) -> Result<Object, Error> {
+        Object::from_json(json).map_err(|problem| problem.about(&self.cluster.name).into())
+    }
+
+    /// An empty namespace means all of them.
+    pub(super) fn collection_path(&self, namespace: &str) -> String {
+        let (root, plural) = (discovery::root(&self.kind().api_version), segment(self.plural()));
+        match namespace {
+            "" => format!("{root}/{plural}"),
+            _ => format!("{root}/namespaces/{}/{plural}", segment(namespace)),
+        }
+    }
+
+    fn object_path(&self, id: &InstanceId) -> String {
+        format!("{}/{}", self.collection_path(&id.namespace), segment(&id.name))
+    }
+
+    pub(super) fn action(&self, verb: &str) -> String {
+        format!("{verb} {}", self.resource_name())
+    }
+}

@@ -1,0 +1,100 @@
+//! The ways in which a request ends badly.
+
+use kube::{client::AuthError, core::Status};
+
+use crate::model::{Problem, secret::Secrets};
+
+#[derive(Clone)]
+pub enum Error {
+    /// The API server itself says that the object does not exist.
+    NotFound,
+    /// The role lacks the permission.
+    Forbidden(Problem),
+    /// A precondition failed: the object is no longer as it was read.
+    Conflict,
+    /// The version to list or watch from is too old.
+    Expired,
+    TooLarge(Problem),
+    Rejected(Rejection),
+    /// No usable answer. A write was not carried out.
+    Unavailable(Trouble),
+    /// No usable answer to a write that may have been carried out.
+    Uncertain(Trouble),
+}
+
+/// Validation or admission said no. The message can repeat any value of the object.
+#[derive(Clone)]
+pub struct Rejection(String);
+
+/// Why there was no usable answer.
+#[derive(Clone)]
+pub struct Trouble {
+    pub(super) problem: Problem,
+    /// What the server said. It can repeat any value of the object.
+    pub(super) said: Option<String>,
+}
+
+impl From<Problem> for Trouble {
+    fn from(problem: Problem) -> Self {
+        Self { problem, said: None }
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::Unavailable(problem.into())
+    }
+}
+
+impl Rejection {
+    pub(super) fn of(status: &Status) -> Self {
+        // The causes say the same as the message, without the object's name, so instances group.
+        let causes = status.details.iter().flat_map(|details| &details.causes);
+        let causes: Vec<_> = causes.map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
+        Self(if causes.is_empty() { status.message.clone() } else { causes.join("; ") })
+    }
+
+    pub fn scrubbed(&self, secrets: &Secrets) -> String {
+        secrets.scrub(&self.0)
+    }
+}
+
+impl Error {
+    /// For a request that carried none of an object's values.
+    pub fn problem(&self) -> Problem {
+        self.scrubbed(&Secrets::default())
+    }
+
+    pub fn scrubbed(&self, secrets: &Secrets) -> Problem {
+        match self {
+            Self::NotFound => Problem::new("it does not exist"),
+            Self::Conflict => Problem::new("it keeps changing").hint("run it again"),
+            Self::Expired => Problem::new("the list expired while it was being read").hint("run it again"),
+            Self::Forbidden(problem) | Self::TooLarge(problem) => problem.clone(),
+            Self::Rejected(rejection) => Problem::new(format!("the server refuses: {}", rejection.scrubbed(secrets))),
+            Self::Unavailable(trouble) | Self::Uncertain(trouble) => match &trouble.said {
+                Some(said) => Problem {
+                    message: format!("{}: {}", trouble.problem.message, secrets.scrub(said)),
+                    ..trouble.problem.clone()
+                },
+                None => trouble.problem.clone(),
+            },
+        }
+    }
+}
+
+pub(super) fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| error.source())
+}
+
+/// The innermost cause. An exec plugin's output is left out, since it holds the token.
+pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    match causes(error).find_map(|cause| cause.downcast_ref()) {
+        Some(AuthError::AuthExecRun { out, .. }) => format!("its exec plugin failed with {}", out.status),
+        Some(AuthError::AuthExecParse(_) | AuthError::AuthExec(_)) => "its exec plugin printed no credential".into(),
+        Some(other) => other.to_string(),
+        None => causes(error).last().unwrap_or(error).to_string(),
+    }
+}

@@ -1,0 +1,110 @@
+//! Lists a kind page by page. Every list is a consistent read, never one from a stale cache.
+
+use bytes::Bytes;
+use serde::Deserialize;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Api, Error, api::segment, transport::Request};
+use crate::model::RawObject;
+
+/// Large enough that round trips hardly count, and small enough to keep memory flat.
+const PAGE_BYTES: usize = 3 * 1024 * 1024;
+const FIRST_PAGE_ITEMS: usize = 500;
+
+#[derive(Deserialize)]
+pub struct Page<'a> {
+    #[serde(borrow)]
+    pub items: Vec<RawObject<'a>>,
+    metadata: ListMeta,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListMeta {
+    #[serde(default)]
+    resource_version: String,
+    #[serde(default, rename = "continue")]
+    next: String,
+    remaining_item_count: Option<usize>,
+}
+
+impl Page<'_> {
+    /// How many objects follow, if the server says.
+    pub fn remaining(&self) -> Option<usize> {
+        self.metadata.remaining_item_count
+    }
+}
+
+/// Where a list starts.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    /// Empty for all of them.
+    pub namespace: &'a str,
+    /// Only objects of this name.
+    pub name: Option<&'a str>,
+    /// How many objects the caller is after.
+    pub expected: usize,
+}
+
+impl<'a> Scope<'a> {
+    pub fn namespace(namespace: &'a str) -> Self {
+        Self { namespace, name: None, expected: FIRST_PAGE_ITEMS }
+    }
+}
+
+impl Api {
+    /// Hands over each page while the next is being fetched. `wants_more` is asked before that one
+    /// is requested. Returns whether the list was read to its end.
+    pub async fn list(
+        &self,
+        scope: Scope<'_>,
+        wants_more: impl Fn(&Page) -> bool,
+        mut take: impl FnMut(Page),
+    ) -> Result<bool, Error> {
+        let by_name = scope.name.map(|name| format!("&fieldSelector=metadata.name%3D{}", segment(name)));
+        let base = (self.collection_path(scope.namespace), by_name.unwrap_or_default());
+        let mut pending = self.fetch_page(&base, scope.expected.clamp(1, FIRST_PAGE_ITEMS), String::new());
+        loop {
+            let body = pending.await.expect("fetching does not panic")?;
+            let page = self.parse_page(&body)?;
+            let is_last = page.metadata.next.is_empty();
+            if is_last || !wants_more(&page) {
+                take(page);
+                return Ok(is_last);
+            }
+            let fitting = (page.items.len() * PAGE_BYTES / body.len()).clamp(10, 5000);
+            pending = self.fetch_page(&base, fitting, page.metadata.next.clone());
+            take(page);
+        }
+    }
+
+    /// The version from which a watch sees everything that happens after this call.
+    pub(super) async fn current_version(&self) -> Result<String, Error> {
+        let pending = self.fetch_page(&(self.collection_path(""), String::new()), 1, String::new());
+        let body = pending.await.expect("fetching does not panic")?;
+        Ok(self.parse_page(&body)?.metadata.resource_version)
+    }
+
+    fn parse_page<'a>(&self, body: &'a [u8]) -> Result<Page<'a>, Error> {
+        serde_json::from_slice(body).map_err(|_| self.cluster.not_kubernetes("something other than a list").into())
+    }
+
+    fn fetch_page(
+        &self,
+        (path, query): &(String, String),
+        mut limit: usize,
+        next: String,
+    ) -> AbortOnDropHandle<Result<Bytes, Error>> {
+        let (api, path) = (self.clone(), path.clone());
+        let query = if next.is_empty() { query.clone() } else { format!("{query}&continue={}", segment(&next)) };
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                let request = Request::get(format!("{path}?limit={limit}{query}"), api.action("list"));
+                match api.cluster.send(&request, &api.resource.reads).await {
+                    Err(Error::TooLarge(_)) if limit > 50 => limit = 50,
+                    reply => return Ok(reply?.body),
+                }
+            }
+        }))
+    }
+}

@@ -1,0 +1,113 @@
+//! The config file.
+
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU16, NonZeroUsize},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::{ColorChoice, Hold, Profile, Profiles, Waves, values::read, yaml};
+use crate::{
+    model::Problem,
+    plan::{AnnotationTemplates, Templates},
+};
+
+/// The file, with its profiles and templates ready to use.
+pub struct Config {
+    pub path: Option<PathBuf>,
+    pub file: ConfigFile,
+    pub profiles: Arc<Profiles>,
+    pub templates: Arc<Templates>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "keys with their values, as in `key: value`")]
+pub struct ConfigFile {
+    pub database_url: Option<SecretString>,
+    pub kubeconfig: Option<PathBuf>,
+    pub state_dir: Option<PathBuf>,
+    pub encryption: Encryption,
+    pub queries: Queries,
+    pub control_planes: BTreeMap<String, ControlPlane>,
+    kinds: BTreeMap<String, Profile>,
+    annotations: AnnotationTemplates,
+    pub holds: Vec<Hold>,
+    pub defaults: Defaults,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "the keys secret_keys and salt_keys")]
+pub struct Encryption {
+    #[serde(deserialize_with = "read::one_or_many")]
+    pub secret_keys: Vec<SecretString>,
+    #[serde(deserialize_with = "read::one_or_many")]
+    pub salt_keys: Vec<SecretString>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "the keys control_planes and instances")]
+pub struct Queries {
+    pub control_planes: Option<String>,
+    pub instances: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "the key context")]
+pub struct ControlPlane {
+    pub context: String,
+}
+
+/// Defaults for flags. Those that skip a guard are left out, so that each use of one is deliberate.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "flags with their values")]
+pub struct Defaults {
+    #[serde(deserialize_with = "read::positive_duration")]
+    pub request_timeout: Option<Duration>,
+    pub concurrency: Option<NonZeroU16>,
+    #[serde(deserialize_with = "read::waves")]
+    pub waves: Option<Waves>,
+    pub max_in_flight: Option<NonZeroUsize>,
+    pub max_failures: Option<usize>,
+    pub max_changes: Option<usize>,
+    #[serde(deserialize_with = "read::positive_duration")]
+    pub timeout: Option<Duration>,
+    #[serde(deserialize_with = "read::duration")]
+    pub soak: Option<Duration>,
+    #[serde(deserialize_with = "read::positive_duration")]
+    pub answer_timeout: Option<Duration>,
+    #[serde(deserialize_with = "read::duration")]
+    pub grace: Option<Duration>,
+    pub events: bool,
+    pub expand: bool,
+    pub color: Option<ColorChoice>,
+}
+
+impl Config {
+    /// Without a path, everything is as built in.
+    pub fn load(path: Option<PathBuf>) -> Result<Self, Problem> {
+        let Some(path) = path else { return Self::parse("") };
+        let config = yaml::read_text(&path).and_then(|yaml| Self::parse(&yaml));
+        let config = config.map_err(|problem| problem.about(format_args!("config file {}", path.display())))?;
+        Ok(Self { path: Some(path), ..config })
+    }
+
+    pub fn parse(yaml: &str) -> Result<Self, Problem> {
+        let file = yaml::parse::<Option<ConfigFile>>(yaml)?.unwrap_or_default();
+        let profiles = Profiles::new(&file.kinds, file.annotations.clone())?;
+        let templates = Templates::compile(profiles.annotation_templates())?;
+        Ok(Self { path: None, file, profiles: profiles.into(), templates: templates.into() })
+    }
+
+    /// A path in the file starts from the file's folder, so that it means the same under cron.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path),
+        }
+    }
+}

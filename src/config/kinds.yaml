@@ -1,0 +1,68 @@
+# The built-in kind profiles, in the form that `kinds:` takes in the config file.
+
+VSHNForgejo.vshn.appcat.vshn.io:
+  platform: crossplane
+  plan: &nested-requests
+    cpu_limits: spec.parameters.size.cpu
+    memory_limits: spec.parameters.size.memory
+    cpu_requests: spec.parameters.size.requests.cpu
+    memory_requests: spec.parameters.size.requests.memory
+  quantities: &disk [spec.parameters.size.disk]
+  versions: &major-version [spec.parameters.service.majorVersion]
+  replicas: &instances spec.parameters.instances
+  pinned_image: &pin spec.parameters.maintenance.pinImageTag
+
+VSHNPostgreSQL.vshn.appcat.vshn.io:
+  platform: crossplane
+  plan: *nested-requests
+  quantities: *disk
+  versions: *major-version
+  replicas: *instances
+  pinned_image: *pin
+  proof:
+    spec: spec.parameters.service.majorVersion
+    status: status.currentVersion
+
+VSHNKeycloak.vshn.appcat.vshn.io: &appcat
+  platform: crossplane
+  plan: *nested-requests
+  quantities: *disk
+  versions: &version [spec.parameters.service.version]
+  replicas: *instances
+  pinned_image: *pin
+VSHNMariaDB.vshn.appcat.vshn.io: *appcat
+VSHNNextcloud.vshn.appcat.vshn.io: *appcat
+VSHNMinio.vshn.appcat.vshn.io: *appcat
+VSHNGarage.vshn.appcat.vshn.io: *appcat
+
+VSHNRedis.vshn.appcat.vshn.io: &flat-requests
+  platform: crossplane
+  plan:
+    cpu_limits: spec.parameters.size.cpuLimits
+    memory_limits: spec.parameters.size.memoryLimits
+    cpu_requests: spec.parameters.size.cpuRequests
+    memory_requests: spec.parameters.size.memoryRequests
+  quantities: *disk
+  versions: *version
+  replicas: *instances
+  pinned_image: *pin
+  # A whole redis.conf, which can hold passwords in many forms.
+  sensitive: [spec.parameters.service.redisSettings]
+VSHNOpenBao.vshn.appcat.vshn.io: *flat-requests
+
+CodeyInstance.codey.io:
+  platform: crossplane
+  plan:
+    plan: spec.parameters.size.plan
+  versions: *major-version
+
+ServiceInstance.servicecatalog.k8s.io:
+  platform: service-catalog
+  plan:
+    # The platform moves this to servicePlanExternalName for a namespaced broker.
+    plan: spec.clusterServicePlanExternalName
+
+CFServiceInstance.korifi.cloudfoundry.org:
+  platform: korifi
+  plan:
+    plan_id: spec.planGuid

@@ -1,0 +1,216 @@
+//! Kind profiles: what the planner must know about a kind, as data.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    model::{Change, Column, FieldPath, Kind, Object, Problem, secret::Secrets},
+    plan::{AnnotationTemplates, check_manageable, compare::scalar_text},
+    platform::{Health, Platform, PlatformName},
+};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a kind profile")]
+pub struct Profile {
+    platform: Option<PlatformName>,
+    /// `None` where nobody has said where limits go; empty to opt out.
+    pub plan: Option<PlanPaths>,
+    quantities: Vec<FieldPath>,
+    pub versions: Vec<FieldPath>,
+    pub replicas: Option<FieldPath>,
+    pub pinned_image: Option<FieldPath>,
+    sensitive: Vec<FieldPath>,
+    proof: Option<Proof>,
+    pub annotations: AnnotationTemplates,
+}
+
+/// Where each plan column goes.
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "plan columns with their paths")]
+pub struct PlanPaths {
+    plan: Option<FieldPath>,
+    plan_id: Option<FieldPath>,
+    cpu_requests: Option<FieldPath>,
+    cpu_limits: Option<FieldPath>,
+    memory_requests: Option<FieldPath>,
+    memory_limits: Option<FieldPath>,
+}
+
+/// A status field that follows a spec field once the change has taken effect.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "the keys spec and status")]
+struct Proof {
+    spec: FieldPath,
+    status: FieldPath,
+}
+
+impl PlanPaths {
+    pub fn paths(&self) -> impl Iterator<Item = (Column, &FieldPath)> {
+        let all = [
+            (Column::Plan, &self.plan),
+            (Column::PlanId, &self.plan_id),
+            (Column::CpuRequests, &self.cpu_requests),
+            (Column::CpuLimits, &self.cpu_limits),
+            (Column::MemoryRequests, &self.memory_requests),
+            (Column::MemoryLimits, &self.memory_limits),
+        ];
+        all.into_iter().filter_map(|(column, path)| Some((column, path.as_ref()?)))
+    }
+}
+
+impl Profile {
+    pub fn platform(&self) -> &'static dyn Platform {
+        self.platform.unwrap_or_default().platform()
+    }
+
+    /// The platform's verdict, sharpened by the proof if `written` includes the field that it is about.
+    pub fn health(&self, live: &Object, written: &[FieldPath]) -> Health {
+        let health = self.platform().health(live);
+        let proof = self.proof_for(live, written).filter(|_| matches!(health, Health::Ready { .. }));
+        let Some(Proof { spec, status }) = proof else { return health };
+        match [spec, status].map(|path| live.get(path).and_then(scalar_text)) {
+            // 16.4 is what a request for 16 gives.
+            [Some(asked), Some(actual)] => match actual.strip_prefix(asked) {
+                Some(rest) if rest.is_empty() || rest.starts_with('.') => Health::Ready { proven: true },
+                _ => Health::Behind(format!("{status} is still {actual}")),
+            },
+            _ => health,
+        }
+    }
+
+    /// Whether the status is going to show that a write to these paths took effect.
+    pub fn gives_proof(&self, live: &Object, written: &[FieldPath]) -> bool {
+        self.proof_for(live, written).is_some_and(|proof| live.get(&proof.status).is_some())
+            || self.platform().health(live) == Health::Ready { proven: true }
+    }
+
+    fn proof_for(&self, live: &Object, written: &[FieldPath]) -> Option<&Proof> {
+        let proof = self.proof.as_ref().filter(|proof| written.contains(&proof.spec))?;
+        (!(self.is_version(&proof.spec) && self.is_pinned(live))).then_some(proof)
+    }
+
+    /// Why the instance's health says nothing about values at these paths.
+    pub fn dormancy(&self, live: &Object, written: &[FieldPath]) -> Option<&'static str> {
+        if self.is_suspended(live) && !written.iter().any(|path| Some(path) == self.replicas.as_ref()) {
+            return Some("suspended");
+        }
+        (self.is_pinned(live) && written.iter().any(|path| self.is_version(path))).then_some("pinned to an image")
+    }
+
+    pub fn is_quantity(&self, path: &FieldPath) -> bool {
+        let mut plan = self.plan.iter().flat_map(PlanPaths::paths);
+        self.quantities.contains(path) || plan.any(|(column, limit)| limit == path && Column::LIMITS.contains(&column))
+    }
+
+    pub fn is_version(&self, path: &FieldPath) -> bool {
+        self.versions.iter().any(|version| version.starts_with(path))
+    }
+
+    pub fn is_sensitive(&self, path: &FieldPath) -> bool {
+        self.sensitive.iter().any(|sensitive| sensitive.overlaps(path))
+    }
+
+    pub fn is_suspended(&self, live: &Object) -> bool {
+        self.replicas.as_ref().and_then(|path| live.get(path)).and_then(scalar_text) == Some("0")
+    }
+
+    pub fn is_pinned(&self, live: &Object) -> bool {
+        self.pinned_image.as_ref().and_then(|path| live.get(path)).is_some_and(|pin| pin != "" && pin != false)
+    }
+
+    pub fn changes_version(&self, change: &Change) -> bool {
+        change.intended().any(|field| self.versions.contains(&field.path))
+    }
+
+    /// Every path that the profile names, as a source of right spellings.
+    pub fn known_paths(&self) -> impl Iterator<Item = &FieldPath> {
+        let plan = self.plan.iter().flat_map(PlanPaths::paths).map(|(_, path)| path);
+        plan.chain(&self.quantities).chain(&self.versions).chain(&self.replicas).chain(&self.pinned_image)
+    }
+
+    pub fn secrets_in(&self, live: &Object) -> Secrets {
+        let mut secrets = Secrets::default();
+        let roots = [FieldPath::of(&["spec"]), FieldPath::of(&["metadata"])];
+        let paths = roots.iter().map(|root| (root, false)).chain(self.sensitive.iter().map(|path| (path, true)));
+        for (path, whole) in paths {
+            secrets.learn(path, live.get(path).unwrap_or(&Value::Null), whole);
+        }
+        secrets
+    }
+
+    /// Single values of `over` replace these; its lists and annotations add to them.
+    fn overlay(mut self, over: &Self) -> Self {
+        let over = over.clone();
+        self.quantities.extend(over.quantities);
+        self.versions.extend(over.versions);
+        self.sensitive.extend(over.sensitive);
+        self.annotations.extend(over.annotations);
+        Self {
+            platform: over.platform.or(self.platform),
+            plan: over.plan.or(self.plan),
+            replicas: over.replicas.or(self.replicas),
+            pinned_image: over.pinned_image.or(self.pinned_image),
+            proof: over.proof.or(self.proof),
+            ..self
+        }
+    }
+
+    /// A path outside the object would match nothing, and so turn a guard or a mask off unnoticed.
+    fn check(&self) -> Result<(), Problem> {
+        let proof = self.proof.iter().map(|proof| &proof.spec);
+        self.known_paths().chain(&self.sensitive).chain(proof).try_for_each(check_manageable)?;
+        match self.proof.as_ref().filter(|proof| proof.status.keys()[0] != "status") {
+            Some(proof) => Err(Problem::new(format!("{} is not a field under status", proof.status))
+                .hint("a path starts at the object's root, as in status.currentVersion")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The built-in profiles with those of the config file on top.
+pub struct Profiles {
+    /// By kind, then by API group; `None` stands for any group.
+    named: HashMap<String, BTreeMap<Option<String>, Profile>>,
+    generic: Profile,
+    /// The keys under `kinds:` in the config file.
+    pub configured: Vec<String>,
+}
+
+impl Profiles {
+    pub fn new(configured: &BTreeMap<String, Profile>, annotations: AnnotationTemplates) -> Result<Self, Problem> {
+        let built_in: BTreeMap<String, Profile> =
+            serde_yaml::from_str(include_str!("kinds.yaml")).expect("the built-in profiles are valid");
+        for (key, profile) in configured {
+            profile.check().map_err(|problem| problem.about(format_args!("kinds.{key}")))?;
+        }
+        let generic = Profile { annotations, ..Profile::default() };
+        let mut named: HashMap<_, BTreeMap<_, _>> = HashMap::new();
+        for key in built_in.keys().chain(configured.keys()) {
+            let (name, group) = key.split_once('.').map_or((&key[..], None), |(name, group)| (name, Some(group)));
+            let layers = [built_in.get(key), configured.get(name).filter(|_| group.is_some()), configured.get(key)];
+            let profile = layers.into_iter().flatten().fold(generic.clone(), Profile::overlay);
+            named.entry(name.to_owned()).or_default().insert(group.map(str::to_owned), profile);
+        }
+        Ok(Self { named, generic, configured: configured.keys().cloned().collect() })
+    }
+
+    pub fn of(&self, kind: &Kind) -> &Profile {
+        let mut groups = self.named.get(&kind.name).into_iter().flatten().rev();
+        let found = groups.find(|(group, _)| group.as_ref().is_none_or(|group| group == kind.group()));
+        found.map_or(&self.generic, |(_, profile)| profile)
+    }
+
+    /// Each kind that has a profile, with its API group if the profile names one.
+    pub fn kinds(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.named.iter().flat_map(|(name, groups)| {
+            let has_group = groups.keys().any(Option::is_some);
+            groups.keys().filter(move |group| group.is_some() == has_group).map(|group| (&name[..], group.as_deref()))
+        })
+    }
+
+    pub fn annotation_templates(&self) -> impl Iterator<Item = &AnnotationTemplates> {
+        self.named.values().flat_map(BTreeMap::values).chain([&self.generic]).map(|profile| &profile.annotations)
+    }
+}

@@ -1,0 +1,133 @@
+//! Values that are written the same way in a flag and in the config file.
+
+use std::{fmt, marker::PhantomData, str::FromStr, time::Duration};
+
+use jiff::SignedDuration;
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, IntoDeserializer, SeqAccess, Visitor, value::SeqAccessDeserializer},
+};
+
+use crate::model::Problem;
+
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ColorChoice {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+pub fn duration(text: &str) -> Result<Duration, Problem> {
+    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
+    let parsed = parsed.and_then(|signed| Duration::try_from(signed).ok()).filter(|length| *length <= LONGEST);
+    parsed.ok_or_else(|| Problem::new("expected a duration with its unit, such as 30s, 15m or 1h30m, of at most 720h"))
+}
+
+pub fn positive_duration(text: &str) -> Result<Duration, Problem> {
+    Some(duration(text)?).filter(|length| !length.is_zero()).ok_or_else(|| Problem::new("expected more than zero"))
+}
+
+/// The sizes of the first waves of a rollout.
+#[derive(Clone)]
+pub struct Waves(Vec<WaveSize>);
+
+#[derive(Clone, Copy)]
+enum WaveSize {
+    Instances(usize),
+    Percent(usize),
+}
+
+impl Waves {
+    /// The size of every wave for so many instances, the last one included. A resumed trial stands
+    /// in for the first.
+    pub fn sizes(&self, instances: usize, is_resumed: bool) -> Vec<usize> {
+        let mut left = instances;
+        let first = self.0.iter().skip(is_resumed.into()).map(|size| match size {
+            WaveSize::Instances(count) => *count,
+            WaveSize::Percent(percent) => (instances * percent).div_ceil(100),
+        });
+        let sizes = first.chain([instances]).map(|size| {
+            let size = size.min(left);
+            left -= size;
+            size
+        });
+        sizes.filter(|size| *size > 0).collect()
+    }
+}
+
+impl Default for Waves {
+    fn default() -> Self {
+        Self(vec![WaveSize::Instances(1), WaveSize::Percent(10)])
+    }
+}
+
+impl FromStr for Waves {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let sizes = text.split(',').map(str::trim).map(|size| match size.strip_suffix('%') {
+            Some(percent) => percent.parse().ok().filter(|percent| (1..=100).contains(percent)).map(WaveSize::Percent),
+            None => size.parse().ok().filter(|count| *count > 0).map(WaveSize::Instances),
+        });
+        let sizes = sizes.collect::<Option<_>>();
+        sizes.map(Self).ok_or_else(|| Problem::new("expected counts or percentages above zero, such as 1,10%"))
+    }
+}
+
+pub(super) mod read {
+    //! For `deserialize_with`. Failing inside a visitor is what gives an error its key and line.
+
+    use super::*;
+
+    pub fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        from.deserialize_str(Parsed(super::duration)).map(Some)
+    }
+
+    pub fn positive_duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+        from.deserialize_str(Parsed(super::positive_duration)).map(Some)
+    }
+
+    pub fn waves<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Waves>, D::Error> {
+        from.deserialize_str(Parsed(Waves::from_str)).map(Some)
+    }
+
+    pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+        from.deserialize_any(OneOrMany(PhantomData))
+    }
+
+    struct Parsed<T>(fn(&str) -> Result<T, Problem>);
+
+    impl<T> Visitor<'_> for Parsed<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a single value, written as for the flag")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            self.0(text).map_err(E::custom)
+        }
+    }
+
+    struct OneOrMany<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string or a list of strings")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+            T::deserialize(text.into_deserializer()).map(|one| vec![one])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items))
+        }
+    }
+}

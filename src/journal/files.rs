@@ -1,0 +1,62 @@
+//! The state folder, and writing a file so that it is either whole or absent.
+
+use std::{
+    fs::{DirBuilder, File, Permissions},
+    io::{self, BufWriter, Write},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use crate::model::Problem;
+
+pub struct StateDir(pub PathBuf);
+
+impl StateDir {
+    pub(super) fn runs(&self) -> PathBuf {
+        self.0.join("runs")
+    }
+
+    pub fn backup_path(&self, run: &str) -> PathBuf {
+        self.0.join("backups").join(format!("{run}.json"))
+    }
+
+    /// Writes a file in one of its folders, for the owner's eyes only.
+    pub fn store(&self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<File, Problem> {
+        let folder = path.parent().unwrap_or(&self.0);
+        let stored = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)
+            .and_then(|()| write_atomically(path, 0o600, fill));
+        stored.map_err(|error| self.unwritable(&error))
+    }
+
+    /// Whether a run could keep its journal here.
+    pub fn probe(&self) -> Result<(), Problem> {
+        let path = self.runs().join(".probe");
+        self.store(&path, |file| file.write_all(b"\n"))?;
+        std::fs::remove_file(path).map_err(|error| self.unwritable(&error))
+    }
+
+    pub(super) fn unwritable(&self, error: &io::Error) -> Problem {
+        Problem::new(format!("cannot write the journal in {}: {error}", self.0.display()))
+            .hint("nothing is changed without its record; make room there, or choose another --state-dir")
+    }
+}
+
+/// Returns the file, open at its end. It is on disk, under its name, when this returns.
+pub fn write_atomically(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<File> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let draft = tempfile::NamedTempFile::new_in(folder).map_err(|error| io::Error::from(error.kind()))?;
+    draft.as_file().set_permissions(Permissions::from_mode(mode))?;
+    let mut writer = BufWriter::new(draft.as_file());
+    fill(&mut writer)?;
+    writer.into_inner()?.sync_all()?;
+    let file = draft.persist(path)?;
+    File::open(folder)?.sync_all()?;
+    Ok(file)
+}

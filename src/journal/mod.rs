@@ -1,0 +1,11 @@
+//! The record of each run that may write: one file of JSON lines in the state folder.
+
+mod files;
+mod read;
+mod record;
+mod write;
+
+pub use files::{StateDir, write_atomically};
+pub use read::{Listed, Run};
+pub use record::{Approved, Command, Ending, Header, new_run_id};
+pub use write::Journal;

@@ -1,0 +1,120 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    FieldPath, Object,
+    secret::{self, Secrets},
+};
+
+/// Who asks for a field's new value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Hardcoded,
+    Plan,
+    Annotations,
+    Rollback,
+    /// What the platform needs in order to pass a change on to its broker.
+    Platform,
+    /// What the API server adds by itself. Never sent.
+    Server,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hardcoded => "hardcoded",
+            Self::Plan => "plan",
+            Self::Annotations => "annotations",
+            Self::Rollback => "rollback",
+            Self::Platform => "platform",
+            Self::Server => "server",
+        }
+    }
+}
+
+/// One field going from `old` to `new`, where `None` is absent. The values are not masked.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct FieldChange {
+    pub path: FieldPath,
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+    pub source: Source,
+    /// The kind's profile names this path as sensitive.
+    pub sensitive: bool,
+}
+
+impl FieldChange {
+    /// The old and the new value as they may be printed.
+    pub fn masked(&self) -> [Option<Value>; 2] {
+        [&self.old, &self.new].map(|value| value.as_ref().map(|value| secret::mask(&self.path, value, self.sensitive)))
+    }
+
+    /// Whether a part that `masked` hides goes from one value to another.
+    pub fn changes_secret(&self) -> bool {
+        let hidden = |value: &Value| {
+            let mut secrets = Secrets::default();
+            secrets.learn(&self.path, value, self.sensitive);
+            secrets
+        };
+        self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| hidden(old) != hidden(new))
+    }
+
+    /// The field as JSON output and saved plans show it.
+    pub fn to_masked_json(&self) -> Value {
+        let [old, new] = self.masked();
+        json!({"path": self.path, "old": old, "new": new, "source": self.source})
+    }
+
+    /// Whether somebody asked for this value, as opposed to it coming along with another.
+    pub fn is_intended(&self) -> bool {
+        !matches!(self.source, Source::Platform | Source::Server)
+    }
+}
+
+/// One version of one key of a Secret, without its content.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SecretStamp {
+    pub name: String,
+    pub key: String,
+    pub resource_version: String,
+}
+
+/// Everything that one write does to one object. The diff, the patch, the saved plan, the journal
+/// entry and the rollback all come from this value.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// In the order of their paths.
+    pub fields: Vec<FieldChange>,
+    /// Parent objects in `spec` that the write creates, and that a rollback removes whole.
+    pub created: Vec<FieldPath>,
+    /// The Secrets whose content the write delivers to a broker.
+    pub secrets: Vec<SecretStamp>,
+}
+
+impl Change {
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    pub fn touches_spec(&self) -> bool {
+        self.fields.iter().any(|field| field.path.is_in_spec())
+    }
+
+    pub fn intended(&self) -> impl Iterator<Item = &FieldChange> {
+        self.fields.iter().filter(|field| field.is_intended())
+    }
+
+    /// The fields that go into the patch.
+    pub fn sent(&self) -> impl Iterator<Item = &FieldChange> {
+        self.fields.iter().filter(|field| field.source != Source::Server)
+    }
+
+    pub fn applied_to(&self, live: &Object) -> Object {
+        let mut after = live.clone();
+        for field in &self.fields {
+            after.set(&field.path, field.new.clone());
+        }
+        after
+    }
+}

@@ -1,0 +1,133 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Problem, Row};
+
+/// The exit codes, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Fine = 0,
+    Pending = 1,
+    NotStarted = 2,
+    Trouble = 3,
+    Interrupted = 130,
+}
+
+/// Where an instance stands. When several fit, the first one counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Held,
+    Unknown,
+    Missing,
+    Stuck,
+    Deleting,
+    Refused,
+    Failed,
+    Busy,
+    Halted,
+    Stale,
+    Applied,
+    Drifted,
+    InSync,
+    Unmanaged,
+}
+
+impl State {
+    pub const ALL: [Self; 14] = [
+        Self::Held,
+        Self::Unknown,
+        Self::Missing,
+        Self::Stuck,
+        Self::Deleting,
+        Self::Refused,
+        Self::Failed,
+        Self::Busy,
+        Self::Halted,
+        Self::Stale,
+        Self::Applied,
+        Self::Drifted,
+        Self::InSync,
+        Self::Unmanaged,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Unknown => "unknown",
+            Self::Missing => "missing",
+            Self::Stuck => "stuck",
+            Self::Deleting => "deleting",
+            Self::Refused => "refused",
+            Self::Failed => "failed",
+            Self::Busy => "busy",
+            Self::Halted => "halted",
+            Self::Stale => "stale",
+            Self::Applied => "applied",
+            Self::Drifted => "drifted",
+            Self::InSync => "in_sync",
+            Self::Unmanaged => "unmanaged",
+        }
+    }
+
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Held | Self::Deleting | Self::Applied | Self::InSync | Self::Unmanaged => Exit::Fine,
+            Self::Busy | Self::Stale | Self::Drifted => Exit::Pending,
+            Self::Unknown | Self::Missing | Self::Stuck | Self::Refused | Self::Failed | Self::Halted => Exit::Trouble,
+        }
+    }
+}
+
+/// What is known about whether an instance works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HealthLabel {
+    /// The platform says so about the current spec.
+    Ready,
+    /// Nothing says otherwise, but nothing ties that to the current spec.
+    Unverified,
+    NotAwaited,
+    Updating,
+    NotReady,
+    Failed,
+}
+
+impl HealthLabel {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Unverified => "unverified",
+            Self::NotAwaited => "not_awaited",
+            Self::Updating => "updating",
+            Self::NotReady => "not_ready",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// All that a run has to say about one instance.
+#[derive(Clone)]
+pub struct Outcome {
+    pub row: Arc<Row>,
+    pub state: State,
+    pub reason: Option<Problem>,
+    pub health: Option<HealthLabel>,
+    pub change: Change,
+    /// This run wrote the change, or cannot rule that out.
+    pub is_written: bool,
+    /// What the operator should know and the changed fields do not show.
+    pub notes: Vec<String>,
+}
+
+impl Outcome {
+    pub fn new(row: Arc<Row>, state: State, reason: impl Into<Option<Problem>>) -> Self {
+        let reason = reason.into();
+        Self { row, state, reason, health: None, change: Change::default(), is_written: false, notes: Vec::new() }
+    }
+
+    pub fn set(&mut self, state: State, reason: impl Into<Option<Problem>>) {
+        (self.state, self.reason) = (state, reason.into());
+    }
+}

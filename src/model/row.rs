@@ -1,0 +1,82 @@
+use std::sync::Arc;
+
+use super::{InstanceId, Problem};
+
+/// The optional columns of the `instances` query that the planner reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    Service,
+    Organization,
+    Hardcoded,
+    Plan,
+    PlanId,
+    CpuRequests,
+    CpuLimits,
+    MemoryRequests,
+    MemoryLimits,
+    Annotations,
+    Hold,
+}
+
+impl Column {
+    pub const ALL: [Self; 11] = [
+        Self::Service,
+        Self::Organization,
+        Self::Hardcoded,
+        Self::Plan,
+        Self::PlanId,
+        Self::CpuRequests,
+        Self::CpuLimits,
+        Self::MemoryRequests,
+        Self::MemoryLimits,
+        Self::Annotations,
+        Self::Hold,
+    ];
+    pub const LIMITS: [Self; 4] = [Self::CpuRequests, Self::CpuLimits, Self::MemoryRequests, Self::MemoryLimits];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Service => "service",
+            Self::Organization => "organization",
+            Self::Hardcoded => "hardcoded",
+            Self::Plan => "plan",
+            Self::PlanId => "plan_id",
+            Self::CpuRequests => "cpu_requests",
+            Self::CpuLimits => "cpu_limits",
+            Self::MemoryRequests => "memory_requests",
+            Self::MemoryLimits => "memory_limits",
+            Self::Annotations => "annotations",
+            Self::Hold => "hold",
+        }
+    }
+}
+
+/// One instance as the portal describes it. It has no `Debug`, since a cell may hold a secret.
+#[derive(Clone, PartialEq)]
+pub struct Row {
+    pub id: InstanceId,
+    /// Every column that is neither NULL nor blank, as text, with its name.
+    pub cells: Box<[(Arc<str>, Arc<str>)]>,
+    /// Why the row cannot be used at all.
+    pub defect: Option<Box<Problem>>,
+}
+
+impl Row {
+    /// A stand-in for an instance that the portal does not list.
+    pub fn unlisted(id: InstanceId) -> Self {
+        Self { id, cells: Box::default(), defect: None }
+    }
+
+    pub fn get(&self, column: Column) -> Option<&str> {
+        self.cells.iter().find(|(name, _)| **name == *column.name()).map(|(_, text)| &**text)
+    }
+
+    pub fn service(&self) -> &str {
+        self.get(Column::Service).unwrap_or(&self.id.kind.name)
+    }
+
+    /// The reason in the `hold` column. A boolean column works too: false is no hold.
+    pub fn hold(&self) -> Option<&str> {
+        self.get(Column::Hold).filter(|reason| !matches!(*reason, "false" | "0"))
+    }
+}

@@ -1,0 +1,156 @@
+//! Reads the `hardcoded` and `annotations` columns into single fields.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::{Value, value::RawValue};
+
+use super::{Wanted, compare::equal};
+use crate::model::{Column, FieldPath, HOLD_ANNOTATION, Problem, ROLLOUT_ANNOTATION, Source};
+
+const MAX_DEPTH: usize = 64;
+
+/// The fields that hardcoded parameters name, however they are dotted or nested.
+pub fn parameters(json: &str) -> Result<Vec<Wanted>, Problem> {
+    let read = || {
+        let mut fields = Vec::new();
+        for (key, value) in entries(json)? {
+            flatten(key.parse()?, value, &mut fields)?;
+        }
+        without_repeats(fields)
+    };
+    read().map_err(|problem| problem.about(format_args!("column {}", Column::Hardcoded.name())))
+}
+
+/// The annotations that the column names. An annotation is text, so other JSON is written out.
+pub fn annotations(json: &str) -> Result<Vec<Wanted>, Problem> {
+    let read = || {
+        let fields = entries(json)?.into_iter().map(|(key, raw)| {
+            let path = FieldPath::annotation(&key);
+            let value = leaf(&path, raw)?.map(|value| match value {
+                Value::String(_) => value,
+                other => other.to_string().into(),
+            });
+            checked(Wanted { path, value, source: Source::Annotations })
+        });
+        without_repeats(fields.collect::<Result<_, _>>()?)
+    };
+    read().map_err(|problem| problem.about(format_args!("column {}", Column::Annotations.name())))
+}
+
+fn checked(field: Wanted) -> Result<Wanted, Problem> {
+    check_manageable(&field.path)?;
+    if field.path.is_in_metadata() && field.value.as_ref().is_some_and(|value| !value.is_string()) {
+        return Err(Problem::new(format!("{} must be a string", field.path)).hint("put the value in quotes"));
+    }
+    Ok(field)
+}
+
+/// Refuses a field that the portal may not manage.
+pub fn check_manageable(path: &FieldPath) -> Result<(), Problem> {
+    if path.is_in_spec() {
+        return Ok(());
+    }
+    if !path.is_in_metadata() {
+        let problem =
+            Problem::new(format!("{path} is not a field under spec, metadata.annotations or metadata.labels"));
+        return Err(match path.keys()[0].as_str() {
+            "spec" | "metadata" | "status" | "kind" | "apiVersion" => {
+                problem.hint("only fields below those three can be managed; remove the key")
+            }
+            _ => problem.hint(format!("a key is a path from the object's root; did you mean spec.{path}?")),
+        });
+    }
+    if path.is_annotation() && [HOLD_ANNOTATION, ROLLOUT_ANNOTATION].contains(&path.last_key()) {
+        return Err(Problem::new(format!("{path} belongs to reconcile itself"))
+            .hint("remove the key; the portal can hold an instance with the hold column"));
+    }
+    Ok(())
+}
+
+fn flatten(path: FieldPath, raw: &RawValue, fields: &mut Vec<Wanted>) -> Result<(), Problem> {
+    if path.keys().len() > MAX_DEPTH {
+        return Err(too_deep(&path));
+    }
+    if raw.get().starts_with('{') && !path.is_in_metadata() {
+        for (key, value) in entries(raw.get())? {
+            flatten(path.child(&key), value, fields)?;
+        }
+    } else {
+        let value = leaf(&path, raw)?;
+        fields.push(checked(Wanted { path, value, source: Source::Hardcoded })?);
+    }
+    Ok(())
+}
+
+fn leaf(path: &FieldPath, raw: &RawValue) -> Result<Option<Value>, Problem> {
+    fn depth(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+            Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+    let value: Option<Value> = serde_json::from_str(raw.get()).map_err(|error| {
+        Problem::new(format!("cannot read the value of {path}: {error}")).hint("correct it in the portal")
+    })?;
+    match path.keys().len() + value.as_ref().map_or(0, depth) > MAX_DEPTH {
+        true => Err(too_deep(path)),
+        false => Ok(value),
+    }
+}
+
+fn too_deep(path: &FieldPath) -> Problem {
+    let start = FieldPath::of(&path.keys()[..path.keys().len().min(3)]);
+    Problem::new(format!("{start} is nested more than {MAX_DEPTH} levels deep")).hint("flatten the value in the portal")
+}
+
+fn without_repeats(mut fields: Vec<Wanted>) -> Result<Vec<Wanted>, Problem> {
+    fields.sort_by(|a, b| a.path.cmp(&b.path));
+    fields.dedup_by(|a, b| {
+        a.path == b.path
+            && (a.value == b.value || a.value.as_ref().zip(b.value.as_ref()).is_some_and(|(a, b)| equal(a, b)))
+    });
+    match fields.array_windows().find(|[a, b]| a.path.overlaps(&b.path)) {
+        None => Ok(fields),
+        Some([a, b]) => Err(Problem::new(match a.path == b.path {
+            true => format!("{} is given twice, with values that contradict each other", a.path),
+            false => format!("{} and {} contradict each other", a.path, b.path),
+        })
+        .hint("keep one of the two in the portal")),
+    }
+}
+
+/// The members of a JSON object. A map would silently drop a repeated key.
+fn entries(json: &str) -> Result<Vec<(String, &RawValue)>, Problem> {
+    struct Entries<'a>(Vec<(String, &'a RawValue)>);
+
+    impl<'de> Visitor<'de> for Entries<'de> {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+            while let Some(entry) = map.next_entry()? {
+                self.0.push(entry);
+            }
+            Ok(self)
+        }
+    }
+
+    impl<'de> Deserialize<'de> for Entries<'de> {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_map(Entries(Vec::new()))
+        }
+    }
+
+    match serde_json::from_str::<Option<Entries>>(json) {
+        Ok(entries) => Ok(entries.map_or_else(Vec::new, |entries| entries.0)),
+        // Such an error quotes the value, which may be a secret.
+        Err(error) if error.is_data() => Err(Problem::new("it is JSON, but not an object")
+            .hint(r#"store an object such as {"key": "value"}, not a list or a string that holds one"#)),
+        Err(error) => Err(Problem::new(format!("invalid JSON: {error}")).hint("correct the value in the portal")),
+    }
+}

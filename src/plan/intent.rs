@@ -1,0 +1,70 @@
+//! What the portal intends for one instance, from its row.
+
+use serde_json::Value;
+
+use super::{hardcoded, quantity::Quantity};
+use crate::{
+    config::Profile,
+    model::{Column, FieldChange, FieldPath, Object, Problem, Row, Source, text::shortened},
+};
+
+/// One managed field. A value of `None` means that it must be absent.
+#[derive(Clone)]
+pub struct Wanted {
+    pub path: FieldPath,
+    pub value: Option<Value>,
+    pub source: Source,
+}
+
+impl Wanted {
+    /// The step from the live value to this one, which may be no step at all.
+    pub fn against(&self, profile: &Profile, live: &Object) -> FieldChange {
+        let (path, new, source) = (self.path.clone(), self.value.clone(), self.source);
+        FieldChange { old: live.get(&path).cloned(), new, source, sensitive: profile.is_sensitive(&path), path }
+    }
+}
+
+/// The fields of all three sources, where hardcoded parameters win.
+pub fn from_row(row: &Row, profile: &Profile) -> Result<Vec<Wanted>, Problem> {
+    if let Some(defect) = &row.defect {
+        return Err(Problem::clone(defect));
+    }
+    let mut wanted = row.get(Column::Hardcoded).map_or(Ok(Vec::new()), hardcoded::parameters)?;
+    add_unless_taken(&mut wanted, plan_fields(row, profile)?);
+    if let Some(json) = row.get(Column::Annotations) {
+        add_unless_taken(&mut wanted, hardcoded::annotations(json)?);
+    }
+    Ok(wanted)
+}
+
+pub fn add_unless_taken(wanted: &mut Vec<Wanted>, mut weaker: Vec<Wanted>) {
+    weaker.retain(|field| !wanted.iter().any(|taken| taken.path.overlaps(&field.path)));
+    wanted.append(&mut weaker);
+}
+
+fn plan_fields(row: &Row, profile: &Profile) -> Result<Vec<Wanted>, Problem> {
+    let Some(plan) = &profile.plan else {
+        if Column::LIMITS.iter().all(|column| row.get(*column).is_none()) {
+            return Ok(Vec::new());
+        }
+        let kind = &row.id.kind.name;
+        return Err(Problem::new(format!(
+            "the portal has plan limits for it, but no profile says where they go in a {kind}"
+        ))
+        .hint(format!(
+            "name the paths in the config file, or opt out with `plan: {{}}`:\n\
+             kinds:\n  {kind}:\n    plan:\n      cpu_limits: spec.resources.limits.cpu\n      \
+             memory_limits: spec.resources.limits.memory"
+        )));
+    };
+    let cells = plan.paths().filter_map(|(column, path)| Some((column, path, row.get(column)?)));
+    let fields = cells.map(|(column, path, text)| {
+        if Column::LIMITS.contains(&column) && Quantity::parse(text).is_none_or(Quantity::is_negative) {
+            let (column, text) = (column.name(), shortened(text, 40));
+            return Err(Problem::new(format!("column {column}: {text:?} is not a Kubernetes quantity"))
+                .hint("correct the plan in the portal; quantities look like 500m, 2 or 4Gi"));
+        }
+        Ok(Wanted { path: path.clone(), value: Some(text.into()), source: Source::Plan })
+    });
+    fields.collect()
+}

@@ -1,0 +1,96 @@
+//! JSON Patches. Each one first tests that the object is still the one that was read.
+
+use serde_json::{Value, json};
+
+use super::go_json;
+use crate::model::{Change, FieldPath, Object, ROLLOUT_ANNOTATION};
+
+/// The body of one request.
+#[derive(Clone)]
+pub struct Patch(Vec<Value>);
+
+impl Patch {
+    /// Writes the change and leaves `mark` as the rollout mark, unless anything but the status has
+    /// changed since `live` was read.
+    pub fn for_change(live: &Object, change: &Change, mark: Option<&str>) -> Self {
+        let mut patch = Self(preconditions(live));
+        let mut object = live.clone();
+        for field in change.sent() {
+            patch.set(&mut object, &field.path, field.new.clone());
+        }
+        if mark != live.annotation(ROLLOUT_ANNOTATION) {
+            patch.set(&mut object, &FieldPath::annotation(ROLLOUT_ANNOTATION), mark.map(Value::from));
+        }
+        patch
+    }
+
+    /// Sets or removes one annotation, unless somebody else has changed it.
+    pub fn for_annotation(live: &Object, key: &str, value: Option<&str>) -> Self {
+        let path = FieldPath::annotation(key);
+        let has_annotations = live.at(&path.keys()[..2]).is_some();
+        let mut patch = Self(vec![
+            test("/metadata/uid", live.uid.as_str()),
+            match has_annotations {
+                true => test(&path.pointer(), live.annotation(key)),
+                false => test("/metadata/annotations", ()),
+            },
+        ]);
+        patch.set(&mut live.clone(), &path, value.map(Value::from));
+        patch
+    }
+
+    /// Leaves just these finalizers, unless the list has changed.
+    pub fn for_finalizers(live: &Object, keep: &[&String]) -> Self {
+        Self(vec![
+            test("/metadata/uid", live.uid.as_str()),
+            test("/metadata/finalizers", live.finalizers.clone()),
+            json!({"op": "replace", "path": "/metadata/finalizers", "value": keep}),
+        ])
+    }
+
+    /// In Go's spelling, because the server compares the bytes of a tested string.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        go_json::request(&self.0).into_bytes()
+    }
+
+    /// `object` follows the patch, so that a parent is added only once.
+    fn set(&mut self, object: &mut Object, path: &FieldPath, value: Option<Value>) {
+        if value.is_none() {
+            if object.get(path).is_some() {
+                self.0.push(json!({"op": "remove", "path": path.pointer()}));
+            }
+            return object.set(path, None);
+        }
+        let keys = path.keys();
+        let depth = (1..keys.len()).find(|depth| object.at(&keys[..*depth]).is_none());
+        let added = FieldPath::of(&keys[..depth.unwrap_or(keys.len())]);
+        object.set(path, value);
+        self.0.push(json!({"op": "add", "path": added.pointer(), "value": object.get(&added)}));
+    }
+}
+
+/// Whether a patch that was made for `before` still passes its tests on `now`.
+pub fn still_applies(before: &Object, now: &Object) -> bool {
+    preconditions(before) == preconditions(now)
+}
+
+fn preconditions(live: &Object) -> Vec<Value> {
+    let [labels, annotations] = ["labels", "annotations"].map(|map| live.at(&["metadata", map]));
+    // Go versions spell these two characters differently, so no test of them works on every server.
+    let texts = annotations.and_then(Value::as_object).into_iter().flat_map(|map| map.values());
+    let is_testable = !texts.filter_map(Value::as_str).any(|text| text.contains(['\u{8}', '\u{c}']));
+    let mut tests = vec![test("/metadata/uid", live.uid.as_str())];
+    match live.generation {
+        Some(generation) if is_testable => tests.extend([
+            test("/metadata/generation", generation),
+            test("/metadata/labels", labels.cloned()),
+            test("/metadata/annotations", annotations.cloned()),
+        ]),
+        _ => tests.push(test("/metadata/resourceVersion", live.resource_version.as_str())),
+    }
+    tests
+}
+
+fn test(pointer: &str, value: impl Into<Value>) -> Value {
+    json!({"op": "test", "path": pointer, "value": value.into()})
+}

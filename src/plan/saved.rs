@@ -1,0 +1,65 @@
+//! A diff that was saved for somebody else to apply. It can only narrow what a run does.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Finding;
+use crate::model::{FieldChange, InstanceId, Problem, Source, State, text};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct SavedPlan {
+    version: u32,
+    created: Timestamp,
+    salt: String,
+    /// The sources that the diff was limited to.
+    pub only: Vec<Source>,
+    pub instances: Vec<Reviewed>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Reviewed {
+    pub instance: InstanceId,
+    /// The changes as they were shown, with secrets masked.
+    changes: Vec<Value>,
+    /// Of the salt, the object's UID and the real values.
+    digest: String,
+}
+
+impl SavedPlan {
+    pub fn new(findings: &[Finding], only: &[Source], salt: String, created: Timestamp) -> Self {
+        let instances = findings.iter().filter_map(|finding| Reviewed::of(finding, &salt)).collect();
+        Self { version: VERSION, created, salt, only: only.to_vec(), instances }
+    }
+
+    /// Makes `stale` each instance whose change is not exactly the reviewed one.
+    pub fn narrow(&self, findings: &mut [Finding]) {
+        let reviewed: HashMap<_, _> = self.instances.iter().map(|entry| (&entry.instance, entry)).collect();
+        for finding in findings.iter_mut().filter(|finding| finding.is_writable()) {
+            if Reviewed::of(finding, &self.salt).as_ref() != reviewed.get(&finding.outcome.row.id).copied() {
+                let why = Problem::new("its change is no longer the one in the saved plan")
+                    .hint("save and review a new plan");
+                finding.withhold(State::Stale, why);
+            }
+        }
+    }
+}
+
+impl Reviewed {
+    fn of(finding: &Finding, salt: &str) -> Option<Self> {
+        let detail = finding.detail.as_ref().filter(|detail| detail.is_writable)?;
+        let change = &finding.outcome.change;
+        let changes = change.fields.iter().map(FieldChange::to_masked_json);
+        let values: Vec<_> = change.fields.iter().map(|field| (&field.path, &field.old, &field.new)).collect();
+        let real = json!([salt, detail.subject.live.uid, values, change.secrets]);
+        Some(Self {
+            instance: finding.outcome.row.id.clone(),
+            changes: changes.collect(),
+            digest: text::sha256_hex(real.to_string().as_bytes()),
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! Explains why the server did not keep, or did not take, a change.
+
+use super::diff;
+use crate::{
+    config::Profile,
+    model::{Change, FieldChange, FieldPath, Kind, Object, Problem, secret, text},
+};
+
+/// The change as the server carries it out, or why a value would not stick.
+pub fn review(
+    profile: &Profile,
+    kind: &Kind,
+    live: &Object,
+    sent: &Change,
+    result: &Object,
+    warnings: &[String],
+) -> Result<Change, Problem> {
+    let Some(lost) = diff::first_lost(profile, sent, result) else {
+        return Ok(diff::as_served(profile, live, sent, result));
+    };
+    let path = &lost.path;
+    let is_unknown =
+        |place: &str| warnings.iter().any(|warning| warning.contains(&format!("unknown field \\\"{place}")));
+    Err(match (&lost.new, result.get(path)) {
+        (None, _) => Problem::new(format!("{path} cannot be removed: the server puts it back"))
+            .hint("it has a default; give it a value in the portal in place of null"),
+        (Some(_), None) => {
+            let missing = first_missing(path, result);
+            let problem = Problem::new(match is_unknown(&missing.keys().join(".")) {
+                true => format!("{path} is not a field of {}", kind.name),
+                false => {
+                    format!("the server drops {path}: it is not a field of {}, or a webhook removes it", kind.name)
+                }
+            });
+            let explain = format!("see the fields with: kubectl explain {}.spec --recursive", kind.name.to_lowercase());
+            problem.hint(nearest_key(profile, &missing, result).unwrap_or(explain))
+        }
+        (Some(_), Some(_)) if is_unknown(&path.keys().join(".")) => {
+            Problem::new(format!("{path} holds a key that is not a field of {}", kind.name))
+                .hint("correct the value in the portal")
+        }
+        (Some(_), Some(kept)) => {
+            let kept = secret::mask(path, kept, lost.sensitive).to_string();
+            Problem::new(format!("the server changes {path} to {}", text::shortened(&kept, 120)))
+                .hint("a webhook or the schema does that; ask for a value that it keeps")
+        }
+    })
+}
+
+/// `message` is the server's, already scrubbed.
+pub fn rejection(change: &Change, message: String) -> Problem {
+    let is_unquoted = |field: &&FieldChange| {
+        field.new.as_ref().is_some_and(|value| value.is_number() || value.is_boolean())
+            && message.contains(&format!("{} in body must be of type string", field.path))
+    };
+    let hint = match change.intended().find(is_unquoted) {
+        Some(field) => format!("{} is a string: put its value in quotes in the portal", field.path),
+        None => "correct the value in the portal".into(),
+    };
+    Problem::new(format!("the server refuses it: {message}")).hint(hint)
+}
+
+fn first_missing(path: &FieldPath, result: &Object) -> FieldPath {
+    let keys = path.keys();
+    let depth = (1..keys.len()).find(|depth| result.at(&keys[..*depth]).is_none());
+    FieldPath::of(&keys[..depth.unwrap_or(keys.len())])
+}
+
+fn nearest_key(profile: &Profile, missing: &FieldPath, result: &Object) -> Option<String> {
+    let (typed, parent) = missing.keys().split_last()?;
+    let present = result.at(parent).and_then(|parent| parent.as_object()).into_iter().flat_map(|map| map.keys());
+    let known = profile.known_paths().filter_map(|path| path.keys().strip_prefix(parent)?.first());
+    text::did_you_mean(typed, present.chain(known).filter(|key| *key != typed).map(String::as_str))
+}

@@ -1,0 +1,108 @@
+//! What an instance can prove about a change, and the mark that records the attempt.
+
+use jiff::Timestamp;
+
+use super::{
+    Detail, Goal, Planner, Setting,
+    mark::{Entry, Mark},
+};
+use crate::{
+    model::{Change, FieldChange, FieldPath},
+    platform::Health,
+};
+
+/// How good a canary an instance makes, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// Its last change has not passed, so it has the least to lose.
+    Marked,
+    Healthy,
+    Unhealthy,
+    Pinned,
+    /// It has no conditions to wait for.
+    Silent,
+    Suspended,
+}
+
+/// One instance's part in the rollout of its service.
+#[derive(Clone)]
+pub struct Candidate {
+    pub rank: Rank,
+    pub is_well: bool,
+    /// The values that its change writes to `spec`.
+    pub needs: Vec<Setting>,
+    /// The values that it vouches for if it passes.
+    pub proves: Vec<Setting>,
+    /// Those of them that an earlier run wrote.
+    pub carried: Vec<Setting>,
+}
+
+impl Candidate {
+    /// One that is already unwell is not waited for, unless something rests on it.
+    pub fn is_awaited(&self, is_canary: bool) -> bool {
+        !matches!(self.rank, Rank::Silent | Rank::Suspended)
+            && (self.is_well || is_canary || self.needs.is_empty() || !self.carried.is_empty())
+    }
+}
+
+fn in_spec(change: &Change) -> impl Iterator<Item = &FieldChange> {
+    change.intended().filter(|field| field.path.is_in_spec())
+}
+
+fn rewrites(change: &Change, path: &FieldPath) -> bool {
+    change.intended().any(|field| field.path.overlaps(path))
+}
+
+impl Planner {
+    /// `change` is empty for an instance that is only waited for.
+    pub fn candidate(&self, detail: &Detail, change: &Change) -> Candidate {
+        let (live, standing) = (&detail.subject.live, &detail.standing);
+        let profile = self.profile(&detail.subject.row);
+        let health = profile.health(live, &[]);
+        let is_pinned = profile.pinned_image.is_some() && profile.is_pinned(&change.applied_to(live));
+        let rank = match () {
+            () if profile.is_suspended(live) && change.touches_spec() => Rank::Suspended,
+            () if health == Health::Silent && change.touches_spec() => Rank::Silent,
+            () if is_pinned => Rank::Pinned,
+            () if !standing.unwell_after.is_empty() || !standing.on_trial.is_empty() => Rank::Marked,
+            () if health.is_well() => Rank::Healthy,
+            () => Rank::Unhealthy,
+        };
+        let needs: Vec<_> = in_spec(change).map(Setting::of).collect();
+        let carried: Vec<_> = standing.on_trial.iter().filter(|it| !rewrites(change, &it.path)).cloned().collect();
+        let takes_effect =
+            |setting: &&Setting| rank != Rank::Suspended && !(is_pinned && profile.is_version(&setting.path));
+        let proves = needs.iter().chain(&carried).filter(takes_effect).cloned().collect();
+        Candidate { rank, is_well: health.is_well(), needs, proves, carried }
+    }
+
+    /// The mark to write along with a change. `on_trial` is given if the write is waited for.
+    pub fn mark_for(
+        &self,
+        detail: &Detail,
+        change: &Change,
+        on_trial: Option<&[Setting]>,
+        run: &str,
+        now: Timestamp,
+    ) -> Option<Mark> {
+        let subject = &detail.subject;
+        let found = match on_trial.is_some() || detail.standing.is_outdated {
+            true => detail.standing.mark.clone(),
+            false => Mark::read(&subject.live).ok().flatten(),
+        };
+        let mut mark = found.unwrap_or_else(|| Mark::new(run, now));
+        mark.written.retain(|entry| !rewrites(change, &entry.path));
+        mark.rolled_back.retain(|entry| !rewrites(change, &entry.path));
+        if let Some(on_trial) = on_trial {
+            let is_on_trial = |field: &&FieldChange| on_trial.iter().any(|setting| setting.path == field.path);
+            mark.written.extend(in_spec(change).filter(is_on_trial).map(Entry::of));
+            mark.secrets = subject.secrets.iter().map(|secret| secret.stamp.clone()).collect();
+            (mark.run, mark.time, mark.failed) = (run.to_owned(), now, false);
+        }
+        if let Goal::Undo(undos) = &self.goal {
+            let undone = undos.get(&subject.row.id).into_iter().flat_map(|undo| undo.change.intended());
+            mark.rolled_back.extend(undone.filter(|field| rewrites(change, &field.path)).map(Entry::of));
+        }
+        (!mark.is_empty()).then_some(mark)
+    }
+}

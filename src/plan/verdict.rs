@@ -1,0 +1,203 @@
+//! Gives an instance its state.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Draft, Planner, Standing, Subject};
+use crate::{
+    model::{HOLD_ANNOTATION, Object, Outcome, Problem, Row, State, secret::mask_text, text},
+    platform::Health,
+};
+
+const STUCK_AFTER: Duration = Duration::from_secs(3600);
+
+/// An instance's outcome so far, and what a rollout needs to take it further.
+#[derive(Clone)]
+pub struct Finding {
+    pub outcome: Outcome,
+    /// Absent where there is nothing to write and no mark, which keeps a large fleet small.
+    pub detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone)]
+pub struct Detail {
+    pub subject: Subject,
+    pub standing: Standing,
+    /// The change may be written.
+    pub is_writable: bool,
+    /// Another run holds its lock.
+    pub is_locked_out: bool,
+    /// The state that outranks `applied` once it is written.
+    pub lasting: Option<(State, Problem)>,
+}
+
+/// Why a change cannot go ahead.
+pub enum Obstacle {
+    Unknown(Problem),
+    Refused(Problem),
+    Busy(Problem),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    BeforeApproval,
+    /// A controller that lags behind somebody's edit no longer holds the change up.
+    AfterApproval,
+}
+
+impl From<Obstacle> for (State, Problem) {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Unknown(why) => (State::Unknown, why),
+            Obstacle::Refused(why) => (State::Refused, why),
+            Obstacle::Busy(why) => (State::Busy, why),
+        }
+    }
+}
+
+impl From<Outcome> for Finding {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, detail: None }
+    }
+}
+
+impl Finding {
+    pub fn is_writable(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.is_writable)
+    }
+
+    pub fn lock_out(&mut self, holder: &str) {
+        self.detail.iter_mut().for_each(|detail| detail.is_locked_out = true);
+        if self.is_writable() || self.outcome.state == State::Busy {
+            let why = Problem::new(format!("another run holds the lock on its control plane and service: {holder}"));
+            self.withhold(State::Busy, why.hint("run it again when that one has finished"));
+        }
+    }
+
+    /// Takes the change out of the run.
+    pub fn withhold(&mut self, state: State, reason: impl Into<Option<Problem>>) {
+        if let Some(detail) = &mut self.detail {
+            detail.is_writable = false;
+        }
+        if state <= self.outcome.state {
+            self.outcome.set(state, reason);
+        }
+    }
+}
+
+impl Planner {
+    /// The reason for a hold that the portal or the config file places.
+    pub fn hold_on_row(&self, row: &Row) -> Option<Problem> {
+        let configured = || self.holds.iter().find(|hold| hold.selectors.matches(row));
+        match row.hold() {
+            Some(reason) => Some(Problem::new(format!("on hold in the portal: {}", mask_text(reason)))),
+            None => configured().map(|hold| hold.problem()),
+        }
+    }
+
+    pub fn hold(&self, row: &Row, live: &Object) -> Option<Problem> {
+        let annotated =
+            || Some(Problem::new(format!("on hold by annotation: {}", mask_text(live.annotation(HOLD_ANNOTATION)?))));
+        self.hold_on_row(row).or_else(annotated).or_else(|| self.profile(row).platform().paused(live))
+    }
+
+    /// The finding for a row whose object could not be had.
+    pub fn absent(&self, row: std::sync::Arc<Row>, state: State, reason: Problem) -> Finding {
+        match self.hold_on_row(&row) {
+            Some(hold) => Outcome::new(row, State::Held, hold),
+            None => Outcome::new(row, state, reason),
+        }
+        .into()
+    }
+
+    pub fn judge(
+        &self,
+        subject: Subject,
+        mut draft: Draft,
+        obstacle: Option<Obstacle>,
+        moment: Moment,
+        now: Timestamp,
+    ) -> Finding {
+        let obstacle = obstacle.or(draft.refusal.take().map(Obstacle::Refused));
+        let scrubbed = |problem: Problem| Problem {
+            message: self.secrets(&subject, &draft.change).scrub(&problem.message),
+            ..problem
+        };
+        let out_of_play = match self.hold(&subject.row, &subject.live) {
+            Some(hold) => Some((State::Held, hold)),
+            None => self.deletion(&subject, now).map(|(state, why)| (state, scrubbed(why))),
+        };
+        let lasting = match self.failure(&subject, &draft, now) {
+            Some(failure) => Some((State::Failed, scrubbed(failure))),
+            None => left_alone(&draft).map(|why| (State::Stale, why)),
+        };
+        let keeps_mark = out_of_play.is_none();
+        let blocker = out_of_play.or(match obstacle {
+            Some(obstacle) => Some(obstacle.into()),
+            None if matches!(lasting, Some((State::Failed, _))) => None,
+            None => self.busy(&subject, &draft, moment).map(|why| (State::Busy, scrubbed(why))),
+        });
+        let is_writable = blocker.is_none() && !draft.change.is_empty();
+        let (state, reason) = match blocker.or_else(|| lasting.clone()) {
+            Some((state, reason)) => (state, Some(reason)),
+            None if is_writable => (State::Drifted, None),
+            None => (State::InSync, None),
+        };
+
+        let Draft { change, notes, health, standing, .. } = draft;
+        let standing = if keeps_mark { standing } else { Standing::default() };
+        let outcome =
+            Outcome { health: Some(health.label()), change, notes, ..Outcome::new(subject.row.clone(), state, reason) };
+        let is_needed = is_writable || standing.mark.is_some();
+        let detail =
+            is_needed.then(|| Box::new(Detail { subject, standing, is_writable, is_locked_out: false, lasting }));
+        Finding { outcome, detail }
+    }
+
+    fn deletion(&self, Subject { row, live, .. }: &Subject, now: Timestamp) -> Option<(State, Problem)> {
+        let since = live.deleted_at?;
+        let failure = self.profile(row).platform().deletion_failure(live);
+        if failure.is_none() && text::age(since, now) <= STUCK_AFTER {
+            return Some((State::Deleting, Problem::new("it is being deleted")));
+        }
+        let why = failure.map(|why| format!(": {why}")).unwrap_or_default();
+        let problem = Problem::new(format!("it has not been deleted since {since}{why}"))
+            .hint(format!("see what holds it with: reconcile force-delete {} --diff", row.id));
+        Some((State::Stuck, problem))
+    }
+
+    /// A failure of the values that it has now. New values get their own chance.
+    fn failure(&self, Subject { row, live, .. }: &Subject, draft: &Draft, now: Timestamp) -> Option<Problem> {
+        if draft.change.touches_spec() || self.is_undoing() {
+            return None;
+        }
+        let standing = &draft.standing;
+        let own = standing.failure.clone().filter(|_| !standing.on_trial.is_empty());
+        own.or_else(|| self.profile(row).platform().failed_update(live, now))
+    }
+
+    fn busy(&self, Subject { row, live, .. }: &Subject, draft: &Draft, moment: Moment) -> Option<Problem> {
+        let standing = &draft.standing;
+        // Undoing or correcting a change cannot wait for a controller that chokes on it.
+        let is_remedy = self.is_undoing() || (!standing.unwell_after.is_empty() && !draft.change.is_empty());
+        match &draft.health {
+            _ if self.is_undoing() && draft.change.is_empty() => None,
+            Health::Working(what) => Some(Problem::new(what)),
+            Health::Behind(what) if moment == Moment::BeforeApproval && !is_remedy => Some(Problem::new(what)),
+            _ if draft.change.is_empty() && !standing.on_trial.is_empty() => {
+                let problem = Problem::new(format!("run {} changed it, and it has not passed yet", standing.run()));
+                Some(problem.hint(match self.profile(row).dormancy(live, &standing.paths_on_trial()) {
+                    Some(dormant) => format!("it cannot pass while it is {dormant}; --retry-failed drops the trial"),
+                    None => "the next run that applies changes waits for it".into(),
+                }))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn left_alone(draft: &Draft) -> Option<Problem> {
+    (!draft.left_alone.is_empty())
+        .then(|| Problem::new(format!("changed since that run, so left alone: {}", text::list(&draft.left_alone))))
+}

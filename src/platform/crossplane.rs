@@ -1,0 +1,64 @@
+//! Crossplane claims, such as AppCat's.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Health, Platform, Teardown};
+use crate::model::{Condition, Object, Problem, text};
+
+const PAUSED: &str = "crossplane.io/paused";
+/// `Synced=False` comes and goes with every conflict. After this long it is no longer passing.
+const LASTING: Duration = Duration::from_secs(15 * 60);
+
+pub struct Crossplane;
+
+fn out_of_sync(live: &Object) -> Option<Condition<'_>> {
+    live.condition("Synced").filter(|synced| !synced.is_true())
+}
+
+impl Platform for Crossplane {
+    fn health(&self, live: &Object) -> Health {
+        let (ready, synced) = (live.condition("Ready"), live.condition("Synced"));
+        if live.conditions().next().is_none() {
+            return Health::Silent;
+        }
+        if ready.iter().chain(&synced).any(|condition| live.is_newer_than(condition.observed_generation)) {
+            return Health::behind();
+        }
+        match out_of_sync(live).or(ready) {
+            // A claim's Ready is copied from its composite, which may not have seen the change.
+            Some(ready) if ready.is_true() => Health::Ready { proven: false },
+            Some(condition) => Health::NotReady(condition.describe()),
+            None => Health::NotReady("it has no Ready condition".into()),
+        }
+    }
+
+    fn failed_update(&self, live: &Object, now: Timestamp) -> Option<Problem> {
+        let synced = out_of_sync(live).filter(|synced| !live.is_newer_than(synced.observed_generation))?;
+        let since = synced.changed_at().filter(|since| text::age(*since, now) > LASTING)?;
+        Some(Problem::new(format!("Crossplane has not synced it since {since}: {}", synced.describe())))
+    }
+
+    fn paused(&self, live: &Object) -> Option<Problem> {
+        (live.annotation(PAUSED) == Some("true"))
+            .then(|| Problem::new(format!("paused by {PAUSED}, so Crossplane neither updates nor deletes it")))
+    }
+
+    fn deletion_failure(&self, live: &Object) -> Option<String> {
+        let since = live.deleted_at?;
+        let synced = out_of_sync(live).filter(|synced| synced.reason == "ReconcileError")?;
+        // An error from before the deletion says nothing about it.
+        synced.changed_at().is_none_or(|changed| changed >= since).then(|| synced.describe())
+    }
+
+    fn left_running(&self, live: &Object) -> Option<String> {
+        let name = live.text(&["spec", "resourceRef", "name"])?;
+        let kind = live.text(&["spec", "resourceRef", "kind"]).unwrap_or("resource");
+        Some(format!("the composite {kind} {name}, with everything that it has created"))
+    }
+
+    fn teardown(&self) -> Teardown {
+        Teardown { finalizers: &["finalizer.apiextensions.crossplane.io"], ..Teardown::default() }
+    }
+}

@@ -1,0 +1,33 @@
+//! Any kind that follows the Kubernetes conventions for conditions.
+
+use super::{Health, Platform};
+use crate::model::{Condition, Object};
+
+pub struct Generic;
+
+impl Platform for Generic {
+    fn health(&self, live: &Object) -> Health {
+        let observed = |condition: &Condition| condition.observed_generation.or(live.observed_generation());
+        let reported =
+            |name| live.condition(name).filter(|found| found.is_true() && !live.is_newer_than(observed(found)));
+
+        if let Some(failure) = reported("Stalled").or_else(|| reported("Failed")) {
+            return match observed(&failure) {
+                Some(_) => Health::Failed(failure.describe()),
+                // It may be about an earlier spec, and go away.
+                None => Health::NotReady(failure.describe()),
+            };
+        }
+        let ready = live.condition("Ready").or_else(|| live.condition("Available"));
+        let ready_observed = ready.as_ref().map_or(live.observed_generation(), observed);
+        match ready {
+            None if live.conditions().next().is_none() => Health::Silent,
+            _ if live.is_newer_than(ready_observed) => Health::behind(),
+            Some(ready) if !ready.is_true() => Health::NotReady(ready.describe()),
+            _ => match reported("Reconciling") {
+                Some(work) => Health::Working(work.describe()),
+                None => Health::Ready { proven: ready.is_some() && ready_observed.is_some() },
+            },
+        }
+    }
+}

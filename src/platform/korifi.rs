@@ -1,0 +1,86 @@
+//! Cloud Foundry Korifi's CFServiceInstance.
+
+use super::{Bindings, Delivery, Health, Platform, Teardown, generic::Generic};
+use crate::{
+    model::{Change, Column, Object, Problem, Row, Source},
+    plan::Wanted,
+};
+
+const PLAN: [&str; 2] = ["spec", "planGuid"];
+/// The plan that the broker has. Only controllers that can update plans report it.
+const ACTUAL_PLAN: [&str; 2] = ["status", "planGuid"];
+
+pub struct Korifi;
+
+fn is_managed(live: &Object) -> bool {
+    live.text(&["spec", "type"]) == Some("managed")
+}
+
+fn last_operation(live: &Object) -> [Option<&str>; 2] {
+    ["type", "state"].map(|key| live.text(&["status", "lastOperation", key]))
+}
+
+impl Platform for Korifi {
+    fn health(&self, live: &Object) -> Health {
+        // Nothing clears this condition, so only its generation tells whether it still holds.
+        let failed = live.condition("UpdateFailed");
+        if let Some(failed) = failed.filter(|it| it.is_true() && it.observed_generation == live.generation) {
+            return Health::Failed(failed.describe());
+        }
+        if let Some(ready) = live.condition("Ready").filter(|it| !it.is_true() && it.reason == "UpdateInProgress") {
+            return Health::Working(format!("the broker is updating it: {}", ready.describe()));
+        }
+        match (Generic.health(live), live.text(&ACTUAL_PLAN)) {
+            (Health::Ready { .. }, Some(actual)) if is_managed(live) && Some(actual) != live.text(&PLAN) => {
+                Health::Behind(format!("the broker still has plan {actual}"))
+            }
+            (health, _) => health,
+        }
+    }
+
+    fn adapt(&self, row: &Row, live: &Object, wanted: &mut Vec<Wanted>) -> Result<(), Problem> {
+        if !is_managed(live) {
+            wanted.retain(|field| field.source != Source::Plan);
+        } else if row.get(Column::Plan).is_some() && row.get(Column::PlanId).is_none() {
+            return Err(Problem::new("the portal names its plan, but Korifi needs the plan's GUID")
+                .hint("return the GUID as the column plan_id from queries.instances"));
+        }
+        Ok(())
+    }
+
+    fn deliver(&self, delivery: &Delivery, change: &mut Change) -> Result<Vec<String>, Problem> {
+        let changes_plan = change.fields.iter().any(|field| field.path.keys() == PLAN);
+        if changes_plan && delivery.live.text(&ACTUAL_PLAN).is_none() {
+            return Err(Problem::new(
+                "this Korifi reports no status.planGuid, so a new spec.planGuid would never reach the broker",
+            )
+            .hint("upgrade to a Korifi that updates plans, or put the old plan back in the portal"));
+        }
+        Ok(Vec::new())
+    }
+
+    fn deletion_failure(&self, live: &Object) -> Option<String> {
+        let failed = live.condition("DeprovisioningFailed").filter(|failed| failed.is_true());
+        failed.map(|failed| failed.describe()).or_else(|| {
+            let why = live.text(&["status", "lastOperation", "description"]).unwrap_or("no reason given");
+            (last_operation(live) == [Some("delete"), Some("failed")])
+                .then(|| format!("the broker failed to deprovision it: {why}"))
+        })
+    }
+
+    fn is_deprovisioning(&self, live: &Object) -> bool {
+        live.condition("Ready").is_some_and(|ready| ready.reason == "DeprovisionInProgress")
+    }
+
+    fn left_running(&self, live: &Object) -> Option<String> {
+        is_managed(live).then(|| format!("the service at the broker, with instance id {}", live.name()))
+    }
+
+    fn teardown(&self) -> Teardown {
+        Teardown {
+            finalizers: &["cfServiceInstance.korifi.cloudfoundry.org", "cfServiceBinding.korifi.cloudfoundry.org"],
+            bindings: Some(Bindings { kind: "CFServiceBinding", instance_name: &["spec", "service", "name"] }),
+            purge_annotation: Some("korifi.cloudfoundry.org/deprovision-without-broker"),
+        }
+    }
+}

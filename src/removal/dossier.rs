@@ -1,0 +1,109 @@
+//! What an operator should know before deleting an instance by force.
+
+use std::fmt;
+
+use crate::{
+    cluster::{Api, Error, Page, Scope},
+    config::Profile,
+    model::{InstanceId, Kind, Object, Problem, secret::Secrets},
+};
+
+/// The instance or one of its bindings, as it was shown to the operator.
+pub struct Part {
+    pub api: Api,
+    pub id: InstanceId,
+    pub live: Object,
+}
+
+pub struct Dossier<'a> {
+    pub profile: &'a Profile,
+    pub instance: Part,
+    pub bindings: Vec<Part>,
+    pub secrets: Secrets,
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.id.kind.name, self.id.name)
+    }
+}
+
+impl Part {
+    /// `None` only on the API server's own word that it is gone.
+    pub async fn current(&self) -> Result<Option<Object>, Problem> {
+        match self.api.get(&self.id).await {
+            Ok(live) if live.uid == self.live.uid => Ok(Some(live)),
+            Ok(_) => Err(self.replaced()),
+            Err(Error::NotFound) => Ok(None),
+            Err(error) => Err(error.problem()),
+        }
+    }
+
+    pub fn replaced(&self) -> Problem {
+        Problem::new(format!("{self} has been replaced by a new object of the same name, which was left alone"))
+            .hint("check that the new one is meant to go, and run force-delete again")
+    }
+}
+
+impl<'a> Dossier<'a> {
+    pub async fn compile(profile: &'a Profile, api: Api, id: InstanceId) -> Result<Self, Error> {
+        let live = api.get(&id).await?;
+        let mut bindings = Vec::new();
+        if let Some(binding) = profile.platform().teardown().bindings {
+            let api = api.cluster.api(&Kind::new(&id.kind.api_version, binding.kind)).await?;
+            let mut listed = Vec::new();
+            let decode = |page: Page| listed.extend(page.items.into_iter().map(|item| item.decode()));
+            api.list(Scope::namespace(&id.namespace), |_| true, decode).await?;
+            for live in listed {
+                let live = live?;
+                if live.text(binding.instance_name) == Some(&id.name) {
+                    bindings.push(Part { api: api.clone(), id: api.id(&id.namespace, live.name()), live });
+                }
+            }
+        }
+        Ok(Self { profile, secrets: profile.secrets_in(&live), instance: Part { api, id, live }, bindings })
+    }
+
+    /// Asks the server whether it would allow each deletion, so that a refusal costs nothing.
+    pub async fn rehearse(&self) -> Result<(), Problem> {
+        for part in [&self.instance].into_iter().chain(&self.bindings).filter(|part| part.live.deleted_at.is_none()) {
+            match part.api.delete(&part.id, &part.live.uid, true).await {
+                Ok(()) | Err(Error::NotFound) => {}
+                Err(Error::Conflict) => return Err(part.replaced()),
+                Err(error) => return Err(self.refusal(part, &error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless `newer` holds nothing beyond what this one showed.
+    pub fn covers(&self, newer: &Self) -> Result<(), Problem> {
+        if newer.instance.live.uid != self.instance.live.uid {
+            return Err(self.instance.replaced());
+        }
+        match newer.bindings.iter().find(|new| !self.bindings.iter().any(|known| known.live.uid == new.live.uid)) {
+            Some(new) => Err(Problem::new(format!("{new} has been created in the meantime, so nothing was deleted"))
+                .hint("something is using the instance; check that, and run force-delete again")),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn refusal(&self, part: &Part, error: &Error) -> Problem {
+        let problem = error.scrubbed(&self.secrets).about(format_args!("cannot delete {part}"));
+        if !matches!(error, Error::Rejected(_)) {
+            return problem;
+        }
+        let protection = ["spec", "parameters", "security", "deletionProtection"];
+        problem.hint(match part.live.at(&protection).is_some_and(|is_on| is_on == true) {
+            true => format!(
+                "force-delete never works around that; lift the protection with:\n\
+                 kubectl patch {} {} -n {} --type merge -p \
+                 '{{\"spec\":{{\"parameters\":{{\"security\":{{\"deletionProtection\":false}}}}}}}}'",
+                part.api.resource_name(),
+                part.id.name,
+                part.id.namespace,
+            ),
+            false => "force-delete never works around that; lift what the message names, and run it again".into(),
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! Past runs.
+
+use serde_json::{Value, json};
+
+use super::{
+    Page, Tone, diff,
+    json::{identified, merged},
+};
+use crate::{
+    journal::{Ending, Listed, Run},
+    model::{FieldChange, State, text},
+};
+
+fn results(run: &Listed) -> String {
+    let counts = run.results.iter().map(|(result, count)| format!("{} {result}", text::number(*count)));
+    let unfinished = run.finished.is_none().then(|| "not finished".to_owned());
+    text::list(counts.chain(unfinished))
+}
+
+pub fn list(page: &mut Page, runs: &[Listed]) {
+    if runs.is_empty() {
+        return page.line(&[(Tone::Plain, "no runs yet")]);
+    }
+    let heading = ["RUN (UTC)", "COMMAND", "BY", "RESULT"].map(|title| (Tone::Strong, title.to_owned()));
+    let rows = runs.iter().map(|run| {
+        let header = &run.header;
+        [header.id.clone(), header.command.name().into(), header.who.clone(), results(run)]
+            .map(|cell| (Tone::Plain, cell))
+    });
+    page.table(0, &[heading].into_iter().chain(rows).collect::<Vec<_>>());
+}
+
+pub fn run(page: &mut Page, Run { listed, entries }: &Run) {
+    let header = &listed.header;
+    let unfinished = "no: it is still running, was killed, or its journal was cut short";
+    let facts = [
+        ("run", Some(header.id.clone())),
+        ("command", Some(header.command.name().into())),
+        ("undoes", header.undoes.clone()),
+        ("by", Some(header.who.clone())),
+        ("portal", Some(header.portal.clone())),
+        ("started", Some(format!("{:.0}", header.started))),
+        ("finished", Some(listed.finished.map_or(unfinished.into(), |time| format!("{time:.0}")))),
+    ];
+    let facts =
+        facts.into_iter().filter_map(|(name, value)| Some([(Tone::Strong, name.to_owned()), (Tone::Plain, value?)]));
+    page.table(0, &facts.collect::<Vec<_>>());
+    for (approved, ending) in entries {
+        let Ending { result, reason, health, .. } = ending.clone().unwrap_or_else(unrecorded);
+        let tone = State::ALL.into_iter().find(|state| state.name() == result).map_or(Tone::Note, Tone::of);
+        let detail = reason.as_deref().or(health.map(|health| health.name())).unwrap_or_default();
+        page.blank();
+        page.prose(0, &[(tone, &result), (Tone::Strong, &format!("  {}  ", approved.instance)), (Tone::Plain, detail)]);
+        diff::change(page, &approved.change);
+    }
+    page.blank();
+    page.prose(0, &[(Tone::Plain, &results(listed))]);
+}
+
+fn unrecorded() -> Ending {
+    let reason = Some("no result was recorded, so it may have been written".into());
+    Ending { result: State::Unknown.name().into(), reason, health: None, written: true }
+}
+
+pub fn listed_json(run: &Listed) -> Value {
+    let header = &run.header;
+    json!({
+        "id": header.id, "command": header.command, "undoes": header.undoes, "who": header.who,
+        "portal": header.portal, "started": header.started, "finished": run.finished, "summary": run.results,
+    })
+}
+
+pub fn run_json(run: &Run) -> Value {
+    let instances = run.entries.iter().map(|(approved, ending)| {
+        let Ending { result, reason, health, written } = ending.clone().unwrap_or_else(unrecorded);
+        let changes: Vec<_> = approved.change.fields.iter().map(FieldChange::to_masked_json).collect();
+        let more = json!({"service": approved.service, "state": result, "reason": reason, "health": health, "written": written, "changes": changes});
+        identified(&approved.instance, more)
+    });
+    merged(listed_json(&run.listed), json!({"instances": instances.collect::<Vec<_>>()}))
+}

@@ -1,0 +1,100 @@
+//! The JSON documents. Keys may be added, but none changes its meaning within a version.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::run::{Targets, count_states};
+use crate::model::{FieldChange, HealthLabel, InstanceId, Outcome, State, text::printable};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    version: u32,
+    run: Option<&'a str>,
+    portal: &'a str,
+    control_planes: BTreeMap<&'a str, &'a str>,
+    validated: bool,
+    summary: BTreeMap<State, usize>,
+    instances: Vec<Instance<'a>>,
+}
+
+#[derive(Serialize)]
+struct Instance<'a> {
+    control_plane: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    kind: &'a str,
+    service: &'a str,
+    state: State,
+    reason: Option<&'a str>,
+    hint: Option<&'a str>,
+    health: Option<HealthLabel>,
+    #[serde(serialize_with = "masked")]
+    changes: &'a [FieldChange],
+    notes: &'a [String],
+}
+
+fn masked<S: serde::Serializer>(fields: &&[FieldChange], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(fields.iter().map(FieldChange::to_masked_json))
+}
+
+/// Whose health a document gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HealthOf {
+    Written,
+    All,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(targets: &'a Targets, run: Option<&'a str>, outcomes: &[&'a Outcome], health_of: HealthOf) -> Self {
+        let instance = |outcome: &&'a Outcome| Instance {
+            control_plane: &outcome.row.id.control_plane,
+            namespace: &outcome.row.id.namespace,
+            name: &outcome.row.id.name,
+            kind: &outcome.row.id.kind.name,
+            service: outcome.row.service(),
+            state: outcome.state,
+            reason: outcome.reason.as_ref().map(|reason| reason.message.as_str()),
+            hint: outcome.reason.as_ref().and_then(|reason| reason.hint.as_deref()),
+            health: outcome.health.filter(|_| outcome.is_written || health_of == HealthOf::All),
+            changes: &outcome.change.fields,
+            notes: &outcome.notes,
+        };
+        Self {
+            version: VERSION,
+            run,
+            portal: &targets.portal,
+            control_planes: targets.servers.iter().map(|(name, url)| (name.as_str(), url.as_str())).collect(),
+            validated: targets.is_validated,
+            summary: count_states(outcomes.iter().copied()),
+            instances: outcomes.iter().map(instance).collect(),
+        }
+    }
+}
+
+/// An instance's id with further keys.
+pub fn identified(id: &InstanceId, more: Value) -> Value {
+    merged(
+        json!({"control_plane": id.control_plane, "namespace": id.namespace, "name": id.name, "kind": id.kind.name}),
+        more,
+    )
+}
+
+pub fn merged(mut object: Value, more: Value) -> Value {
+    if let (Some(keys), Value::Object(more)) = (object.as_object_mut(), more) {
+        keys.extend(more);
+    }
+    object
+}
+
+/// JSON may hold some control characters as they are, but a terminal would act on them.
+pub fn to_text(document: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(document).expect("a document is plain JSON");
+    match json.bytes().all(|byte| byte < 0x7f) {
+        true => json + "\n",
+        false => json.split('\n').map(|line| printable(line) + "\n").collect(),
+    }
+}

@@ -1,0 +1,13 @@
+//! Turns results into text, JSON and metrics. Pure.
+
+pub mod check;
+mod diff;
+pub mod groups;
+pub mod history;
+pub mod instance;
+pub mod json;
+pub mod metrics;
+mod page;
+pub mod run;
+
+pub use page::{Look, Page, Tone};

@@ -1,0 +1,145 @@
+//! Text on its way to a terminal or a log. Everything passes through here, and is made printable.
+
+use console::Style;
+
+use crate::model::{
+    Exit, Problem, State,
+    text::{self, printable},
+};
+
+/// What a stream can show.
+#[derive(Clone, Copy)]
+pub struct Look {
+    pub has_colour: bool,
+    /// `None` for a file or a pipe, where a message stays on one line.
+    pub width: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Caution,
+    Bad,
+    Note,
+    /// The part of an added line that differs.
+    GoodMarked,
+    /// The part of a removed line that differs.
+    BadMarked,
+}
+
+impl Tone {
+    pub fn of(state: State) -> Self {
+        match (state, state.exit()) {
+            (State::Applied | State::InSync, _) => Self::Good,
+            (_, Exit::Fine) => Self::Note,
+            (_, Exit::Pending) => Self::Caution,
+            _ => Self::Bad,
+        }
+    }
+
+    fn style(self) -> Style {
+        let style = Style::new().force_styling(true);
+        match self {
+            Self::Plain => style,
+            Self::Strong => style.bold(),
+            Self::Faint => style.dim(),
+            Self::Good => style.green(),
+            Self::Caution => style.yellow(),
+            Self::Bad => style.red(),
+            Self::Note => style.cyan(),
+            Self::GoodMarked => style.green().bold().underlined(),
+            Self::BadMarked => style.red().bold().underlined(),
+        }
+    }
+}
+
+pub type Span<'a> = (Tone, &'a str);
+
+pub struct Page {
+    look: Look,
+    text: String,
+}
+
+impl Page {
+    pub fn new(look: Look) -> Self {
+        Self { look, text: String::new() }
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    /// One line, however long.
+    pub fn line(&mut self, spans: &[Span]) {
+        let line = self.paint(spans);
+        self.text.push_str(line.trim_end_matches(' '));
+        self.text.push('\n');
+    }
+
+    pub fn blank(&mut self) {
+        self.text.push('\n');
+    }
+
+    /// Prose, which a terminal gets in lines that fit it.
+    pub fn prose(&mut self, indent: usize, spans: &[Span]) {
+        let (first, rest) = (" ".repeat(indent), " ".repeat(indent.max(2) + 2));
+        let line = self.paint(spans);
+        let Some(width) = self.look.width else { return self.text.push_str(&format!("{first}{line}\n")) };
+        let options = textwrap::Options::new(width).initial_indent(&first).subsequent_indent(&rest);
+        // A name or a path that is broken cannot be copied.
+        let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        self.text.push_str(&textwrap::fill(&line, options));
+        self.text.push('\n');
+    }
+
+    /// `lead`, the message, and the hint below them.
+    pub fn problem(&mut self, lead: &[Span], problem: &Problem) {
+        self.prose(0, &[lead, &[(Tone::Plain, &problem.message)]].concat());
+        let mut lines = problem.hint.iter().flat_map(|hint| hint.lines());
+        if let Some(first) = lines.next() {
+            self.prose(4, &[(Tone::Note, "hint: "), (Tone::Plain, first)]);
+        }
+        // Further lines are there to be copied.
+        lines.for_each(|line| self.line(&[(Tone::Plain, "      "), (Tone::Plain, &line.replace('\t', "  "))]));
+    }
+
+    pub fn note(&mut self, note: &str) {
+        self.prose(4, &[(Tone::Note, "note: "), (Tone::Plain, note)]);
+    }
+
+    /// Columns as wide as their widest cell.
+    pub fn table<const N: usize>(&mut self, indent: usize, rows: &[[(Tone, String); N]]) {
+        let width = |cell: &str| console::measure_text_width(&printable(cell));
+        let widths: [_; N] =
+            std::array::from_fn(|column| rows.iter().map(|row| width(&row[column].1)).max().unwrap_or(0));
+        let spaces = " ".repeat(widths.iter().max().unwrap_or(&0) + indent + 2);
+        for row in rows {
+            let cells = row.iter().zip(widths).flat_map(|((tone, cell), widest)| {
+                [(*tone, cell.as_str()), (Tone::Plain, &spaces[..widest - width(cell) + 2])]
+            });
+            self.line(&[(Tone::Plain, &spaces[..indent])].into_iter().chain(cells).collect::<Vec<_>>());
+        }
+    }
+
+    /// Counts such as `1,987 to update · 1 refused`.
+    pub fn tally<'a>(&mut self, counts: impl IntoIterator<Item = (Tone, usize, &'a str)>) {
+        let parts: Vec<_> =
+            counts.into_iter().map(|(tone, count, what)| (tone, format!("{} {what}", text::number(count)))).collect();
+        let spans = parts.iter().flat_map(|(tone, part)| [(Tone::Faint, " · "), (*tone, part.as_str())]);
+        self.prose(0, &spans.skip(1).collect::<Vec<_>>());
+    }
+
+    fn paint(&self, spans: &[Span]) -> String {
+        let mut line = String::new();
+        for (tone, text) in spans {
+            match self.look.has_colour && *tone != Tone::Plain && !text.is_empty() {
+                true => line.push_str(&tone.style().apply_to(printable(text)).to_string()),
+                false => line.push_str(&printable(text)),
+            }
+        }
+        line
+    }
+}

@@ -1,0 +1,108 @@
+//! The parts of a run's text: what it is about, how it will go, and how it went.
+
+use std::collections::BTreeMap;
+
+use super::{Page, Tone, groups};
+use crate::{
+    model::{Outcome, State, text},
+    rollout::{Forecast, Pace},
+};
+
+/// The database and the servers that a report is about.
+pub struct Targets {
+    pub portal: String,
+    /// Each control plane's name and URL.
+    pub servers: Vec<(String, String)>,
+    /// Whether changes went through a dry run.
+    pub is_validated: bool,
+}
+
+pub fn targets(page: &mut Page, targets: &Targets) {
+    let row = |name: &str, place: &str| [(Tone::Strong, name.to_owned()), (Tone::Faint, place.to_owned())];
+    let servers = targets.servers.iter().map(|(name, url)| row(name, url));
+    page.table(0, &[row("portal", &targets.portal)].into_iter().chain(servers).collect::<Vec<_>>());
+    if !targets.is_validated {
+        let warning = "the servers have not seen these changes, and may refuse them or add to them (--no-dry-run)";
+        page.prose(0, &[(Tone::Caution, "not validated: "), (Tone::Plain, warning)]);
+    }
+    page.blank();
+}
+
+pub fn count_states<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> BTreeMap<State, usize> {
+    let mut counts = BTreeMap::new();
+    outcomes.for_each(|outcome| *counts.entry(outcome.state).or_default() += 1);
+    counts
+}
+
+/// `drifted` is the word for instances in that state.
+pub fn summary<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outcome>, drifted: &str) {
+    let mut counts: Vec<_> = count_states(outcomes).into_iter().collect();
+    counts.sort_by_key(|(state, _)| (*state != State::Applied, *state != State::Drifted));
+    if counts.is_empty() {
+        return page.line(&[(Tone::Plain, "no instances")]);
+    }
+    page.tally(counts.into_iter().map(|(state, count)| {
+        let word = match state {
+            State::Drifted => drifted,
+            State::InSync => "in sync",
+            other => other.name(),
+        };
+        (Tone::of(state), count, word)
+    }));
+}
+
+pub fn forecast(page: &mut Page, forecasts: &[Forecast], direct: usize, pace: &Pace) {
+    for Forecast { service, resumed, waves, least_time } in forecasts {
+        let mut steps = Vec::new();
+        if *resumed > 0 {
+            steps.push(format!("waits for {} that an earlier run changed", text::count(*resumed, "instance")));
+        }
+        steps.extend(waves.iter().enumerate().map(|(place, size)| match (place + resumed, size) {
+            (0, 1) if waves.len() > 1 => "1 canary".to_owned(),
+            (0, _) => text::count(*size, "instance"),
+            _ => text::number(*size),
+        }));
+        let mut line = steps.join(", then ");
+        if waves.iter().any(|size| *size > pace.max_in_flight) {
+            line += &format!(", at most {} at a time", pace.max_in_flight);
+        }
+        if !least_time.is_zero() {
+            line += &format!("; takes at least {}", text::duration(*least_time));
+        }
+        page.prose(0, &[(Tone::Strong, service), (Tone::Plain, ": "), (Tone::Plain, &line)]);
+    }
+    if direct > 0 {
+        let why =
+            if pace.no_wait { "with no canary and no health check (--no-wait)" } else { "since only metadata changes" };
+        let tone = if pace.no_wait { Tone::Caution } else { Tone::Plain };
+        page.prose(0, &[(tone, &format!("{} written at once, {why}", text::count(direct, "instance")))]);
+    }
+}
+
+/// The line for an instance that a rollout has finished with.
+pub fn finished(page: &mut Page, outcome: &Outcome) {
+    let detail = match (&outcome.reason, outcome.health) {
+        (Some(reason), _) => reason.message.as_str(),
+        (None, health) => health.map_or("", |health| health.name()),
+    };
+    let (state, id) = (format!("{:8} ", outcome.state.name()), format!("{}  ", outcome.row.id));
+    page.prose(0, &[(Tone::of(outcome.state), &state), (Tone::Plain, &id), (Tone::Faint, detail)]);
+}
+
+/// Every instance's state and health, then the reasons.
+pub fn status(page: &mut Page, outcomes: &[&Outcome], expand: bool) {
+    let heading = ["INSTANCE", "SERVICE", "STATE", "HEALTH"].map(|title| (Tone::Strong, title.to_owned()));
+    let rows = outcomes.iter().filter(|outcome| outcome.state != State::Unknown).map(|outcome| {
+        [
+            (Tone::Plain, outcome.row.id.to_string()),
+            (Tone::Plain, outcome.row.service().to_owned()),
+            (Tone::of(outcome.state), outcome.state.name().to_owned()),
+            (Tone::Plain, outcome.health.map_or("-", |health| health.name()).to_owned()),
+        ]
+    });
+    page.table(0, &[heading].into_iter().chain(rows).collect::<Vec<_>>());
+    page.blank();
+    let explained = outcomes.iter().copied().filter(|outcome| outcome.reason.is_some());
+    groups::draw_notable(page, explained, groups::Detail { expand, shows_changes: false });
+    summary(page, outcomes.iter().copied(), "drifted");
+}

@@ -1,0 +1,155 @@
+//! Watches a written instance until it has passed or failed.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::{Rollout, job::Job};
+use crate::{
+    cluster::{Error, Feed},
+    model::{FieldPath, HealthLabel, Object, Problem, Row, State, text},
+    plan::compare::same,
+    platform::Health,
+};
+
+pub struct Terms {
+    /// The paths whose values are on trial.
+    pub paths: Vec<FieldPath>,
+    /// When it must be ready. A soak that has begun by then may run on.
+    pub deadline: Instant,
+    pub soak: Duration,
+    /// How much of the soak it already has behind it, if it is ready now.
+    pub soaked: Duration,
+}
+
+pub enum Verdict {
+    Passed(HealthLabel),
+    /// The text is foreign and not yet scrubbed.
+    Failed(String),
+    /// Its health no longer says anything about the change.
+    Void(State, Problem),
+    Interrupted,
+}
+
+/// A stretch of readiness. The condition's own time gives away a dip that nobody saw.
+struct Stretch {
+    ends: Instant,
+    ready_since: Option<Timestamp>,
+}
+
+fn ready_since(live: &Object) -> Option<Timestamp> {
+    live.condition("Ready")?.changed_at()
+}
+
+/// How long an instance has been ready since `written`, by the clocks of others.
+pub fn ready_for(live: &Object, written: Timestamp) -> Duration {
+    text::age(ready_since(live).unwrap_or(written).max(written), Timestamp::now())
+}
+
+impl Rollout<'_> {
+    /// Leaves the last sighting in the job.
+    pub(super) async fn observe(&self, job: &mut Job, feed: &mut Feed, terms: &Terms) -> Verdict {
+        let row = job.finding.outcome.row.clone();
+        let profile = self.surveyor.planner.profile(&row);
+        let live = &mut job.detail_mut().subject.live;
+        let written = live.clone();
+        let mut stretch: Option<Stretch> = None;
+        let (mut is_first, mut read_at) = (true, None);
+        loop {
+            if let Some(verdict) = self.voided(&row, &written, live, &terms.paths) {
+                return verdict;
+            }
+            let health = profile.health(live, &terms.paths);
+            let now = Instant::now();
+            let due = match (&health, &stretch) {
+                (Health::Ready { proven: true }, _) => return Verdict::Passed(HealthLabel::Ready),
+                (Health::Failed(why), _) => return Verdict::Failed(why.clone()),
+                (health, Some(known)) if health.is_well() && known.ready_since == ready_since(live) => known.ends,
+                (health, Some(_)) if health.is_well() && now > terms.deadline => {
+                    return Verdict::Failed("it does not stay ready".into());
+                }
+                (health, _) if health.is_well() => {
+                    let ends = now + terms.soak.saturating_sub(if is_first { terms.soaked } else { Duration::ZERO });
+                    stretch.insert(Stretch { ends, ready_since: ready_since(live) }).ends
+                }
+                (health, Some(_)) if now > terms.deadline => return Verdict::Failed(health.describe().into()),
+                _ => {
+                    stretch = None;
+                    terms.deadline
+                }
+            };
+            if read_at.is_some_and(|read_at| read_at >= due) {
+                return match health.is_well() {
+                    true => Verdict::Passed(HealthLabel::Unverified),
+                    false => Verdict::Failed(health.describe().into()),
+                };
+            }
+
+            is_first = false;
+            *live = loop {
+                let sighting;
+                (sighting, read_at) = tokio::select! {
+                    biased;
+                    () = self.stop.cancelled() => return Verdict::Interrupted,
+                    () = sleep_until(due) => {
+                        let asked = Instant::now();
+                        (feed.read().await, Some(asked))
+                    }
+                    sighting = feed.next(true) => (sighting, None),
+                };
+                match sighting {
+                    // A watch can lag behind a read, and behind the write itself.
+                    Ok(seen) if seen.uid == live.uid && seen.generation < live.generation => {}
+                    Ok(seen) => break seen,
+                    Err(Error::NotFound) => {
+                        return Verdict::Void(State::Missing, Problem::new("it was deleted before it had passed"));
+                    }
+                    Err(error) if feed.is_hopeless(&error) || Instant::now() > terms.deadline.max(due) => {
+                        let why = error.problem().about("it has the new values, but its health cannot be read");
+                        return Verdict::Void(State::Unknown, why);
+                    }
+                    Err(_) => sleep(Duration::from_millis(500)).await,
+                }
+            };
+        }
+    }
+
+    fn voided(&self, row: &Row, written: &Object, live: &Object, paths: &[FieldPath]) -> Option<Verdict> {
+        let planner = &self.surveyor.planner;
+        let profile = planner.profile(row);
+        let void = |state, what: &str| Some(Verdict::Void(state, Problem::new(format!("{what} before it had passed"))));
+        if let Some(hold) = planner.hold(row, live) {
+            return Some(Verdict::Void(State::Held, hold));
+        }
+        if live.uid != written.uid {
+            return void(State::Stale, "it was deleted and made again");
+        }
+        if live.deleted_at.is_some() {
+            return void(State::Deleting, "its deletion began");
+        }
+        if let Some(path) = paths.iter().find(|path| !same(profile, path, written.get(path), live.get(path))) {
+            return void(State::Stale, &format!("someone changed {path}"));
+        }
+        void(State::Busy, &format!("it was {}", profile.dormancy(live, paths)?))
+    }
+
+    /// Returns when an instance that has passed is unwell on the same spec; never if it stays well.
+    pub(super) async fn relapse(&self, job: &Job, feed: &mut Feed) -> Object {
+        let (planner, passed) = (&self.surveyor.planner, &job.detail().subject);
+        let is_relapse = |live: &Object| {
+            (&live.uid, live.generation) == (&passed.live.uid, passed.live.generation)
+                && !planner.profile(&passed.row).health(live, &[]).is_well()
+                && planner.hold(&passed.row, live).is_none()
+        };
+        loop {
+            // The event may be from before it passed.
+            if feed.next(false).await.is_ok_and(|seen| is_relapse(&seen))
+                && let Ok(live) = feed.read().await
+                && is_relapse(&live)
+            {
+                return live;
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! What happens to an instance in a wave: the write, the trial, and the watch that follows.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{
+    Event, Rollout,
+    job::Job,
+    observe::{Terms, Verdict, ready_for},
+    schedule::{Fate, Turn},
+    write::Write,
+};
+use crate::{
+    cluster::Feed,
+    model::{HealthLabel, Problem, State, text},
+    plan::mark::Mark,
+};
+
+/// An instance with its turn, and the feed that follows it.
+pub struct Player {
+    pub job: Job,
+    pub turn: Turn,
+    pub feed: Feed,
+}
+
+impl Rollout<'_> {
+    pub(super) async fn play(&self, player: &mut Player) -> Fate {
+        let Player { job, turn, .. } = player;
+        if turn.is_resumed {
+            return self.resume(player).await;
+        }
+        match self.write(job, Some(turn)).await {
+            Write::Reranked(candidate) => Fate::Reranked(candidate),
+            Write::Stopped if job.finding.outcome.is_written => Fate::Inconclusive,
+            Write::Stopped => self.withdrawn(job),
+            Write::Done { is_awaited: false } => Fate::Passed,
+            Write::Done { is_awaited: true } => {
+                let terms = self.terms(player, self.pace.timeout, Duration::ZERO);
+                self.try_out(player, terms).await
+            }
+        }
+    }
+
+    /// Gives an instance that has passed and is unwell again one more chance.
+    pub(super) async fn retry(&self, player: &mut Player) -> Fate {
+        player.job.was_well = true;
+        player.job.mark.iter_mut().for_each(|mark| mark.time = Timestamp::now());
+        let mark = player.job.mark.as_ref().and_then(Mark::text);
+        self.leave_mark(&mut player.job, mark).await;
+        let is_repeated = std::mem::replace(&mut player.job.has_relapsed, true);
+        let terms = self.terms(player, if is_repeated { Duration::ZERO } else { self.pace.timeout }, Duration::ZERO);
+        self.try_out(player, terms).await
+    }
+
+    /// Takes the mark off, and watches until the run ends. Returns whether the instance has relapsed.
+    pub(super) async fn keep_watching(&self, Player { job, feed, .. }: &mut Player) -> bool {
+        let mark = job.mark.as_ref().and_then(|mark| mark.passed().text());
+        self.leave_mark(job, mark).await;
+        let unwell = tokio::select! {
+            biased;
+            () = self.ending.cancelled() => return false,
+            unwell = self.relapse(job, feed) => unwell,
+        };
+        job.detail_mut().subject.live = unwell;
+        true
+    }
+
+    pub(super) async fn leave_mark(&self, job: &mut Job, mark: Option<String>) {
+        if let Err(why) = self.set_mark(job, mark).await {
+            job.finding.outcome.notes.push(format!("its rollout mark is left for the next run: {why}"));
+        }
+    }
+
+    async fn resume(&self, player: &mut Player) -> Fate {
+        let job = &mut player.job;
+        if job.finding.is_writable() && !matches!(self.write(job, None).await, Write::Done { .. }) {
+            return self.withdrawn(job);
+        }
+        job.mark = job.detail().standing.mark.clone();
+        let Some(Mark { time, failed, .. }) = job.mark else { return Fate::Withdrawn(Vec::new()) };
+        let time_left = self.pace.timeout.saturating_sub(text::age(time, Timestamp::now()));
+        // One that has failed and come back has to show anew that it stays.
+        let soaked = if failed { Duration::ZERO } else { ready_for(&job.detail().subject.live, time) };
+        let terms = self.terms(player, time_left, soaked);
+        match self.try_out(player, terms).await {
+            Fate::Failed { .. } | Fate::Inconclusive if self.surveyor.planner.rules.retry_failed => {
+                Fate::Withdrawn(Vec::new())
+            }
+            fate => fate,
+        }
+    }
+
+    fn withdrawn(&self, job: &Job) -> Fate {
+        let (planner, standing) = (&self.surveyor.planner, &job.detail().standing);
+        match planner.rules.retry_failed || planner.is_undoing() {
+            true => Fate::Withdrawn(Vec::new()),
+            false => Fate::Withdrawn([&standing.on_trial[..], &standing.taken_back].concat()),
+        }
+    }
+
+    fn terms(&self, Player { job, turn, .. }: &Player, time_left: Duration, soaked: Duration) -> Terms {
+        let profile = self.surveyor.planner.profile(&job.finding.outcome.row);
+        Terms {
+            paths: turn.candidate.proves.iter().map(|setting| setting.path.clone()).collect(),
+            deadline: Instant::now() + time_left,
+            soak: self.pace.soak(turn.claims.iter().any(|setting| profile.is_version(&setting.path))),
+            soaked,
+        }
+    }
+
+    async fn try_out(&self, Player { job, turn, feed }: &mut Player, terms: Terms) -> Fate {
+        if !turn.claims.is_empty() {
+            self.tell(Event::Trying { id: job.id(), is_resumed: turn.is_resumed });
+        }
+        job.was_tried = true;
+        match self.observe(job, feed, &terms).await {
+            Verdict::Passed(health) => {
+                let outcome = &mut job.finding.outcome;
+                outcome.health = Some(health);
+                if outcome.state == State::Busy && outcome.change.is_empty() {
+                    outcome.set(State::InSync, None);
+                }
+                Fate::Passed
+            }
+            Verdict::Failed(why) => {
+                let secrets = self.surveyor.planner.secrets(&job.detail().subject, &job.finding.outcome.change);
+                let run = job.mark.as_ref().map_or(&self.journal.run, |mark| &mark.run);
+                let what = if job.has_relapsed { "failed after it had passed" } else { "did not become ready" };
+                let problem = Problem::new(format!("it {what}: {}", secrets.scrub(&why)))
+                    .hint(format!("correct the value in the portal, or run: reconcile rollback {run}"));
+                job.end(State::Failed, problem);
+                job.finding.outcome.health = Some(HealthLabel::Failed);
+                if let Some(mark) = job.mark.clone() {
+                    self.leave_mark(job, mark.into_failed().text()).await;
+                }
+                Fate::Failed { counts: job.was_well }
+            }
+            Verdict::Void(state, why) => {
+                job.end(state, why);
+                job.finding.outcome.health = Some(HealthLabel::NotAwaited);
+                Fate::Inconclusive
+            }
+            Verdict::Interrupted => {
+                job.finding.outcome.health = Some(HealthLabel::NotAwaited);
+                Fate::Inconclusive
+            }
+        }
+    }
+}

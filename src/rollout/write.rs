@@ -1,0 +1,240 @@
+//! Writes one approved change, and nothing but that.
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::{Rollout, job::Job, pace, schedule::Turn};
+use crate::{
+    cluster::{Error, Patched},
+    model::{HealthLabel, Object, Problem, ROLLOUT_ANNOTATION, State, text},
+    plan::{Candidate, Finding, Moment, Patch, diff, mark::Mark, served, still_applies},
+    survey::CONFLICT_TRIES,
+};
+
+/// How often a write whose answer was lost is looked for and sent again.
+const LOST_TRIES: usize = 3;
+
+pub enum Write {
+    /// `is_awaited` if the instance now has a trial ahead of it.
+    Done {
+        is_awaited: bool,
+    },
+    /// The outcome says why, and whether something was written all the same.
+    Stopped,
+    Reranked(Candidate),
+}
+
+impl Rollout<'_> {
+    pub(super) async fn write(&self, job: &mut Job, turn: Option<&Turn>) -> Write {
+        let mut lost = Vec::new();
+        let result = self.write_or_find(job, turn, &mut lost).await;
+        match (result, lost.pop()) {
+            // The request may have landed since, or may yet.
+            (Write::Stopped | Write::Reranked(_), Some(why)) if !job.finding.outcome.is_written => {
+                job.finding.outcome.is_written = true;
+                job.finding.outcome.health = None;
+                job.end(State::Unknown, why.about("it may have been written").hint("run it again to find out"));
+                Write::Stopped
+            }
+            (result, _) => result,
+        }
+    }
+
+    async fn write_or_find(&self, job: &mut Job, turn: Option<&Turn>, lost: &mut Vec<Problem>) -> Write {
+        // Status and Secrets can change without failing the patch's tests, so those are read anew.
+        let mut must_read = turn.is_some() || !job.detail().subject.secrets.is_empty();
+        let mut is_awaited = false;
+        for _ in 0..CONFLICT_TRIES {
+            let seen = match must_read {
+                true => Some(job.api.get(job.id()).await),
+                false => None,
+            };
+            if let Some(Ok(live)) = &seen
+                && !lost.is_empty()
+                && self.has_landed(job, live)
+            {
+                return self.accept(job, live.clone(), is_awaited).await;
+            }
+            if lost.len() >= LOST_TRIES || !self.is_still_approved(job, seen).await {
+                return Write::Stopped;
+            }
+
+            let planner = &self.surveyor.planner;
+            let candidate = turn.map(|turn| (turn, pace::candidate(planner, &job.finding)));
+            if let Some((turn, candidate)) = &candidate {
+                let is_canary = !turn.claims.is_empty();
+                if candidate.proves != turn.candidate.proves || (is_canary && candidate.rank > turn.candidate.rank) {
+                    return Write::Reranked(candidate.clone());
+                }
+                is_awaited = candidate.is_awaited(is_canary);
+                job.was_well = candidate.is_well;
+            }
+            let on_trial = candidate.as_ref().filter(|_| is_awaited).map(|(_, candidate)| &candidate.proves[..]);
+            let change = &job.finding.outcome.change;
+            job.mark = planner.mark_for(job.detail(), change, on_trial, &self.journal.run, Timestamp::now());
+            let subject = &job.detail().subject;
+            let patch = Patch::for_change(&subject.live, change, job.mark.as_ref().and_then(Mark::text).as_deref());
+
+            match job.api.patch(job.id(), &patch).await {
+                Ok(patched) => return self.check_reply(job, patched, is_awaited).await,
+                Err(Error::Conflict | Error::NotFound) => {}
+                Err(error @ Error::Uncertain(_)) => lost.push(error.scrubbed(&planner.secrets(subject, change))),
+                Err(error) => {
+                    let (state, why) = self.surveyor.obstacle(subject, change, &error).into();
+                    job.end(state, why);
+                    return Write::Stopped;
+                }
+            }
+            must_read = true;
+        }
+        job.end(State::Busy, Error::Conflict.problem());
+        Write::Stopped
+    }
+
+    /// Checks the object, if it has been read anew, and then the portal. Where either has changed,
+    /// plans again.
+    async fn is_still_approved(&self, job: &mut Job, seen: Option<Result<Object, Error>>) -> bool {
+        let subject = &mut job.detail_mut().subject;
+        let profile = self.surveyor.planner.profile(&subject.row);
+        let changed = match seen {
+            Some(Ok(live))
+                if still_applies(&subject.live, &live)
+                    && subject.secrets.is_empty()
+                    && !profile.health(&live, &[]).is_working() =>
+            {
+                subject.live = live;
+                None
+            }
+            other => other,
+        };
+        // The portal changes its row and the object together, so a new object calls for a new row.
+        let is_edited = matches!(&changed, Some(Ok(live)) if !still_applies(&subject.live, live));
+        let since = if is_edited { Instant::now() } else { job.released };
+        let row = self.gate.row(job.id(), since).await;
+        if let Some((state, why)) = self.reason_to_stop() {
+            job.end(state, why);
+            return false;
+        }
+        let Ok(Some(row)) = row else {
+            job.end(State::Stale, stale("its row has left the portal"));
+            return false;
+        };
+        let subject = &job.detail().subject;
+        let is_row_new = *row != *subject.row;
+        let Some(live) = changed.or_else(|| is_row_new.then(|| Ok(subject.live.clone()))) else { return true };
+        if live.as_ref().is_ok_and(|live| live.uid != subject.live.uid) {
+            job.end(State::Stale, stale("it has been deleted and made again"));
+            return false;
+        }
+        let fresh = self.surveyor.examine(&job.api, row, live, Moment::AfterApproval).await;
+        self.adopt(job, fresh, is_row_new)
+    }
+
+    fn adopt(&self, job: &mut Job, mut fresh: Finding, is_row_new: bool) -> bool {
+        let standing = |finding: &Finding| finding.detail.as_ref().and_then(|detail| detail.standing.mark.clone());
+        let has_new_mark =
+            standing(&fresh).is_some_and(|mark| !mark.is_empty() && Some(mark) != standing(&job.finding));
+        if fresh.is_writable() && fresh.outcome.change == job.finding.outcome.change && !has_new_mark {
+            job.finding.detail = fresh.detail;
+            return true;
+        }
+        job.detail_mut().standing = fresh.detail.take().map(|detail| detail.standing).unwrap_or_default();
+        match fresh.outcome.state < State::Stale {
+            true => job.end(fresh.outcome.state, fresh.outcome.reason),
+            false if is_row_new => job.end(State::Stale, stale("the portal has changed for it")),
+            false => job.end(State::Stale, stale("it has changed")),
+        }
+        false
+    }
+
+    fn has_landed(&self, job: &Job, live: &Object) -> bool {
+        let before = &job.detail().subject;
+        let profile = self.surveyor.planner.profile(&before.row);
+        live.uid == before.live.uid
+            && !still_applies(&before.live, live)
+            && diff::is_carried_out(profile, &job.finding.outcome.change, live)
+    }
+
+    async fn check_reply(&self, job: &mut Job, Patched { object, warnings }: Patched, is_awaited: bool) -> Write {
+        let (before, approved) = (&job.detail().subject.live, &job.finding.outcome.change);
+        let profile = self.surveyor.planner.profile(&job.finding.outcome.row);
+        let review = served::review(profile, &job.id().kind, before, approved, &object, &warnings);
+        let served = diff::as_served(profile, before, approved, &object);
+        if served != *approved {
+            self.journal.served(job.index, served);
+        }
+        match review {
+            Ok(change) => {
+                job.finding.outcome.change = change;
+                self.accept(job, object, is_awaited).await
+            }
+            Err(refusal) => {
+                (job.finding.outcome.is_written, job.finding.outcome.health) = (true, None);
+                job.end(State::Refused, refusal);
+                Write::Stopped
+            }
+        }
+    }
+
+    async fn accept(&self, job: &mut Job, live: Object, is_awaited: bool) -> Write {
+        let has_conditions = live.conditions().next().is_some();
+        let is_unverified = !has_conditions && !self.pace.no_wait && job.finding.outcome.change.touches_spec();
+        job.finding.outcome.is_written = true;
+        job.finding.outcome.health =
+            Some(if is_unverified { HealthLabel::Unverified } else { HealthLabel::NotAwaited });
+        match job.detail().lasting.clone() {
+            Some((state, why)) => job.end(state, why),
+            None => job.end(State::Applied, None),
+        }
+        if self.pace.records_events {
+            let paths = text::list(job.finding.outcome.change.sent().map(|field| &field.path));
+            let message = format!("Run {} changed {}", self.journal.run, text::shortened(&paths, 900));
+            if let Err(error) = job.api.cluster.record_event(job.id(), &live.uid, &message).await {
+                job.finding.outcome.notes.push(format!("no Event was recorded: {}", error.problem()));
+            }
+        }
+        job.detail_mut().subject.live = live;
+        Write::Done { is_awaited }
+    }
+
+    /// Replaces the mark that the object was last seen with. It leaves another run's mark alone.
+    pub(super) async fn set_mark(&self, job: &mut Job, mark: Option<String>) -> Result<(), Problem> {
+        let expected = job.detail().subject.live.annotation(ROLLOUT_ANNOTATION).map(str::to_owned);
+        let mut failure = Error::Conflict;
+        for _ in 0..LOST_TRIES {
+            let live = &job.detail().subject.live;
+            let found = live.annotation(ROLLOUT_ANNOTATION);
+            if found == mark.as_deref() || found != expected.as_deref() {
+                return Ok(());
+            }
+            self.gate.row(job.id(), job.released).await?;
+            let reply =
+                job.api.patch(job.id(), &Patch::for_annotation(live, ROLLOUT_ANNOTATION, mark.as_deref())).await;
+            let now = match reply {
+                Ok(patched) => Ok(patched.object),
+                Err(error @ (Error::Conflict | Error::Uncertain(_))) => {
+                    failure = error;
+                    job.api.get(job.id()).await
+                }
+                Err(error) => Err(error),
+            };
+            match now {
+                Ok(now) if now.uid == live.uid => job.detail_mut().subject.live = now,
+                Ok(_) | Err(Error::NotFound) => return Ok(()),
+                Err(error) => {
+                    failure = error;
+                    break;
+                }
+            }
+        }
+        let subject = &job.detail().subject;
+        match subject.live.annotation(ROLLOUT_ANNOTATION) == mark.as_deref() {
+            true => Ok(()),
+            false => Err(failure.scrubbed(&self.surveyor.planner.secrets(subject, &job.finding.outcome.change))),
+        }
+    }
+}
+
+fn stale(what: &str) -> Problem {
+    Problem::new(format!("{what} since the diff, so it was not written")).hint("run it again for a new diff")
+}

@@ -1,0 +1,95 @@
+//! Finds objects that the portal does not list.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use futures::future::{join_all, try_join_all};
+
+use super::{Surveyor, gather::gather};
+use crate::{
+    cluster::{Api, Cluster, Error},
+    model::{InstanceId, Kind, Problem, Row},
+};
+
+#[derive(Default)]
+pub struct Unmanaged(Mutex<Found>);
+
+#[derive(Default)]
+pub struct Found {
+    pub ids: BTreeSet<InstanceId>,
+    /// Lists that the role does not allow.
+    pub forbidden: Vec<Problem>,
+    /// Lists that failed for another reason.
+    pub failed: Vec<Problem>,
+}
+
+impl Unmanaged {
+    pub(super) fn add(&self, id: InstanceId) {
+        self.with(|found| found.ids.insert(id));
+    }
+
+    pub(super) fn add_gap(&self, error: &Error) {
+        self.with(|found| {
+            let gaps = if matches!(error, Error::Forbidden(_)) { &mut found.forbidden } else { &mut found.failed };
+            gaps.extend(Some(error.problem()).filter(|gap| !gaps.contains(gap)));
+        });
+    }
+
+    pub fn take(&self) -> Found {
+        self.with(std::mem::take)
+    }
+
+    fn with<T>(&self, act: impl FnOnce(&mut Found) -> T) -> T {
+        act(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+pub fn kinds_of(rows: &[Arc<Row>]) -> BTreeSet<Arc<Kind>> {
+    let mut kinds = BTreeSet::new();
+    kinds.extend(rows.iter().filter(|row| row.defect.is_none()).map(|row| row.id.kind.clone()));
+    kinds
+}
+
+impl Surveyor {
+    /// Lists the kinds on a control plane that a survey of `surveyed` does not.
+    pub async fn list_other_kinds(
+        &self,
+        control_plane: &str,
+        kinds: &BTreeSet<Arc<Kind>>,
+        surveyed: &[Arc<Row>],
+        found: &Unmanaged,
+    ) {
+        let here = surveyed.iter().filter(|row| *row.id.control_plane == *control_plane);
+        let covered: BTreeSet<_> = here.map(|row| (&row.id.kind.name, row.id.kind.group())).collect();
+        let apis = async { self.known_apis(&self.connect(control_plane).await?, kinds).await };
+        match apis.await {
+            Ok(apis) => {
+                let others = apis.iter().filter(|api| !covered.contains(&(&api.kind().name, api.kind().group())));
+                join_all(others.map(|api| gather(api, Vec::new(), Some(found), |_, _| {}))).await;
+            }
+            Err(error) => found.add_gap(&error),
+        }
+    }
+
+    /// Of the kinds that the portal or a profile names, those that a control plane serves, each once.
+    pub(super) async fn known_apis(
+        &self,
+        cluster: &Arc<Cluster>,
+        in_portal: &BTreeSet<Arc<Kind>>,
+    ) -> Result<Vec<Api>, Error> {
+        let groups = cluster.groups().await?;
+        let is_in_portal = |name: &str| in_portal.iter().any(|kind| kind.name == name);
+        let profiled = self.planner.profiles.kinds().flat_map(|(name, group)| {
+            let is_meant = move |served: &str| group.map_or(!is_in_portal(name), |group| group == served);
+            groups.iter().filter(move |(served, _)| is_meant(served)).map(|(_, version)| Kind::new(version, name))
+        });
+        let kinds: Vec<_> = in_portal.iter().map(|kind| Kind::clone(kind)).chain(profiled).collect();
+        let mut apis: Vec<_> =
+            try_join_all(kinds.iter().map(|kind| cluster.find_api(kind))).await?.into_iter().flatten().collect();
+        let mut seen = BTreeSet::new();
+        apis.retain(|api| seen.insert(api.resource_name()));
+        Ok(apis)
+    }
+}
