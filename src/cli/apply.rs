@@ -11,12 +11,13 @@ use super::{
     plan_file,
     progress::Progress,
     question,
+    scope::Scope,
     session::{self, Session},
 };
 use crate::{
     journal::{Command, Header, Run, new_run_id},
-    model::{Exit, InstanceId, Outcome, Problem, Row, State},
-    plan::{Finding, Goal, Rules, Undo, fleet, saved::SavedPlan},
+    model::{Exit, Outcome, Problem, State},
+    plan::{Finding, Rules, fleet, saved::SavedPlan},
     portal::LockKey,
     report::{
         self, Tone, groups,
@@ -44,6 +45,11 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
     }
     let saved = args.plan.as_deref().map(plan_file::load).transpose()?;
     let mut session = Session::open(app, &args.selectors).await?;
+    match session.verify_holds(app) {
+        // A hold on an instance that has since gone must not stand in the way of an undo.
+        Err(problem) if undone.is_some() => app.ui.warning(&problem),
+        verified => verified?,
+    }
     let mut review = Review::survey(app, args, &session, saved, undone.as_ref()).await;
     let targets = session.targets(!args.no_dry_run);
 
@@ -79,29 +85,11 @@ impl<'a> Review<'a> {
         undone: Option<&Run>,
     ) -> Self {
         let only = saved.as_ref().map_or_else(|| args.sources(), |saved| saved.only.clone());
-        let undos = undone.map(|run| {
-            let undos = run
-                .possibly_written()
-                .map(|it| (&it.instance, Undo { uid: it.uid.clone(), change: it.change.clone() }));
-            let undos =
-                undos.map(|(id, undo)| (id, undo.limited_to(&only))).filter(|(_, undo)| !undo.change.is_empty());
-            undos.map(|(id, undo)| (id.clone(), undo)).collect::<HashMap<_, _>>()
-        });
-        let in_plan = saved.as_ref().map(|saved| saved.instances.iter().map(|entry| &entry.instance).collect());
-        let named: Option<BTreeSet<&InstanceId>> =
-            in_plan.or_else(|| undos.as_ref().map(|undos| undos.keys().collect()));
-
-        let mut rows = session.selected(&args.selectors);
-        let mut gone = Vec::new();
-        if let Some(mut named) = named {
-            rows.retain(|row| named.contains(&row.id));
-            session.rows.iter().for_each(|row| _ = named.remove(&row.id));
-            let unlisted =
-                named.into_iter().map(|id| Row::unlisted(id.clone())).filter(|row| args.selectors.matches(row));
-            let why = Problem::new("its row has left the portal, so it is no longer managed");
-            gone.extend(unlisted.map(|row| Finding::from(Outcome::new(row.into(), State::Stale, why.clone()))));
-        }
-
+        let scope = match (undone, &saved) {
+            (Some(run), _) => Scope::of_rollback(session, &args.selectors, run, &only),
+            (None, Some(saved)) => Scope::of_plan(session, &args.selectors, saved),
+            (None, None) => Scope::of_portal(session, &args.selectors),
+        };
         let pace = args.pace(app);
         let rules = Rules {
             only,
@@ -109,9 +97,12 @@ impl<'a> Review<'a> {
             retry_failed: args.retry_failed,
             timeout: pace.timeout,
         };
-        let surveyor = session.surveyor(app, rules, undos.map_or(Goal::Portal, Goal::Undo), !args.no_dry_run);
-        let mut findings = session::survey(app, &surveyor, &rows, None).await;
-        findings.append(&mut gone);
+        let surveyor = session.surveyor(app, rules, scope.goal, !args.no_dry_run);
+        let mut findings = session::survey(app, &surveyor, &scope.rows, None).await;
+        if let Some(saved) = &saved {
+            saved.retain_concerned(&mut findings);
+        }
+        findings.extend(scope.gone);
         Self { app, args, surveyor, pace, saved, findings }
     }
 
@@ -133,7 +124,7 @@ impl<'a> Review<'a> {
             |findings: &mut [Finding]| fleet::halt_followers(planner, findings, |it| self.pace.waits_for(planner, it));
         halt(&mut self.findings);
         if let Some(most) = self.args.max_changes.or(self.app.defaults().max_changes) {
-            fleet::limit_changes(&mut self.findings, most);
+            fleet::limit_changes(planner, &mut self.findings, most);
             halt(&mut self.findings);
         }
     }

@@ -48,6 +48,7 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
     });
     match Session::open(app, &args.selectors).await {
         Ok(session) => {
+            steps.extend(session.verify_holds(app).err().map(|problem| Step::failed("config", problem)));
             let could_start = !steps.iter().any(Step::has_failed);
             steps.extend(check_session(app, &session, &args.selectors).await);
             report(&app.ui, &steps);

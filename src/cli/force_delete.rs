@@ -217,13 +217,13 @@ async fn remove(
 
     let orphan = dossier.profile.platform().left_running(&dossier.instance.live);
     account.is_deleted = removed.is_ok();
-    if removed.map_err(Stop::Failed)? == Removed::ByForce {
-        account.leftovers.extend(orphan);
-    }
+    account.leftovers.extend(orphan.filter(|_| removed != Ok(Removed::Cleanly)));
     account.leftovers.extend(located.is_in_portal.then(|| "its row in the portal".to_owned()));
     app.ui.result(|page| {
-        page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &dossier.instance.id.to_string())]);
+        if account.is_deleted {
+            page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &dossier.instance.id.to_string())]);
+        }
         report::instance::leftovers(page, &account.leftovers);
     });
-    recorded.map_err(Stop::Failed)
+    removed.and(recorded).map_err(Stop::Failed)
 }

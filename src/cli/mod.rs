@@ -11,6 +11,7 @@ mod plan_file;
 mod progress;
 mod question;
 mod rollback;
+mod scope;
 mod session;
 mod status;
 mod ui;

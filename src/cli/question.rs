@@ -1,9 +1,10 @@
 //! Asks the operator. Anything but a clear yes applies nothing.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, io, time::Duration};
 
 use console::Term;
 use dialoguer::Input;
+use rustix::termios::{self, OptionalActions, Termios};
 
 use super::app::App;
 use crate::{
@@ -12,9 +13,19 @@ use crate::{
     report::{Tone, groups},
 };
 
+/// Puts the terminal back. dialoguer leaves it raw when a timeout or a signal ends the question.
+struct TerminalModes(Termios);
+
+impl Drop for TerminalModes {
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+    }
+}
+
 /// A typed line; `None` if none came in time, or the terminal is gone.
 pub async fn line(app: &App, patience: Duration, prompt: &str) -> Option<String> {
     let prompt = text::printable(prompt).into_owned();
+    let _modes = termios::tcgetattr(io::stdin()).map(TerminalModes);
     // A whole line, so that a stray key press is not an answer.
     let input = tokio::task::spawn_blocking(|| {
         Input::<String>::new().with_prompt(prompt).allow_empty(true).interact_on(&Term::stderr())

@@ -6,7 +6,7 @@ use super::app::App;
 use crate::{
     cluster::ControlPlanes,
     config::Selectors,
-    model::{Exit, Outcome, Problem, Row},
+    model::{Exit, InstanceId, Outcome, Problem, Row},
     plan::{Finding, Goal, Planner, Rules},
     portal::{Portal, Snapshot},
     report::{metrics::Census, run::Targets},
@@ -22,7 +22,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// Fails if a selector, a hold or a configured control plane matches nothing.
+    /// Fails if a selector or a configured control plane matches nothing.
     pub async fn open(app: &App, selectors: &Selectors) -> Result<Self, Problem> {
         let (address, file) = (app.address()?, &app.config.file);
         let names = selectors.exact_names().filter(|_| file.holds.is_empty());
@@ -37,6 +37,19 @@ impl Session {
         verified?;
         let control_planes = ControlPlanes::new(snapshot.control_planes, app.login()).into();
         Ok(Self { portal, rows: snapshot.rows, control_planes, label: address.to_string() })
+    }
+
+    /// Fails on a hold that matches nothing. With a typo in it, a customer would go unprotected.
+    pub fn verify_holds(&self, app: &App) -> Result<(), Problem> {
+        let planes: Vec<_> = self.control_planes.names().map(|name| &**name).collect();
+        app.config.file.holds.iter().zip(1..).try_for_each(|(hold, number)| {
+            let verified = hold.selectors.verify(self.rows.iter().map(Arc::as_ref), &planes, "");
+            verified.map_err(|problem| problem.about(format_args!("hold {number} in the config file")))
+        })
+    }
+
+    pub fn row(&self, id: &InstanceId) -> Option<&Arc<Row>> {
+        Row::find(&self.rows, id)
     }
 
     pub fn selected(&self, selectors: &Selectors) -> Vec<Arc<Row>> {
@@ -84,13 +97,9 @@ fn verify(app: &App, selectors: &Selectors, snapshot: &Snapshot) -> Result<(), P
     let rows = || snapshot.rows.iter().map(Arc::as_ref);
     let planes: Vec<_> = snapshot.control_planes.iter().map(|plane| &*plane.name).collect();
     let file = &app.config.file;
-    // A typo in either would leave a customer unprotected, or send a run to the wrong server.
+    // With a typo there, the run would go to the server that the portal names.
     let configured = Selectors { control_plane: file.control_planes.keys().cloned().collect(), ..Selectors::default() };
     configured.verify(rows(), &planes, "").map_err(|problem| problem.about("control_planes in the config file"))?;
-    for (hold, number) in file.holds.iter().zip(1..) {
-        hold.selectors
-            .verify(rows(), &planes, "")
-            .map_err(|problem| problem.about(format_args!("hold {number} in the config file")))?;
-    }
-    selectors.verify(rows(), &planes, "--")
+    selectors.verify(rows(), &planes, "--")?;
+    selectors.check_unambiguous(rows())
 }

@@ -69,13 +69,11 @@ async fn all(app: &App, session: &Session, surveyor: &Arc<Surveyor>, selectors: 
         join_all(planes.map(|name| surveyor.list_other_kinds(name, &kinds, &rows, unmanaged))).await;
     };
     let (mut findings, ()) = tokio::join!(session::survey(app, surveyor, &rows, unmanaged.clone()), other_kinds);
-    fleet::halt_followers(&surveyor.planner, &mut findings, |finding| {
-        finding.detail.as_ref().is_some_and(|detail| detail.is_writable || detail.standing.failure.is_none())
-    });
+    note_halts(surveyor, &mut findings);
 
     let found = unmanaged.map(|unmanaged| unmanaged.take()).unwrap_or_default();
-    let is_in_portal = |row: &Row| session.rows.binary_search_by(|it| it.id.identity().cmp(&row.id.identity())).is_ok();
-    let strangers = found.ids.into_iter().map(Row::unlisted).filter(|row| selectors.matches(row) && !is_in_portal(row));
+    let strangers =
+        found.ids.into_iter().map(Row::unlisted).filter(|row| selectors.matches(row) && session.row(&row.id).is_none());
     findings.extend(strangers.map(|row| Finding::from(Outcome::new(row.into(), State::Unmanaged, None))));
 
     let outcomes: Vec<_> = findings.iter().map(|finding| &finding.outcome).collect();
@@ -147,7 +145,11 @@ async fn inspect(surveyor: &Surveyor, Located { row, is_in_portal }: &Located) -
     let _ = surveyor.read_secrets(&api, &mut subject).await;
     let draft = planner.draft(&subject, None, Timestamp::now());
     let (outcome, wanted) = match is_in_portal {
-        true => (surveyor.examine(&api, row.clone(), Ok(live), Moment::BeforeApproval).await.outcome, draft.wanted),
+        true => {
+            let mut finding = surveyor.examine(&api, row.clone(), Ok(live), Moment::BeforeApproval).await;
+            note_halts(surveyor, std::slice::from_mut(&mut finding));
+            (finding.outcome, draft.wanted)
+        }
         false => (
             Outcome { health: Some(draft.health.label()), ..Outcome::new(row.clone(), State::Unmanaged, None) },
             Vec::new(),
@@ -156,4 +158,11 @@ async fn inspect(surveyor: &Surveyor, Located { row, is_in_portal }: &Located) -
     let secrets = planner.secrets(&subject, &outcome.change);
     let inspection = Inspection::new(planner.profile(row), &subject.live, &wanted, &outcome, &secrets);
     (outcome, Some(inspection))
+}
+
+/// As a run that waits for open trials would find them.
+fn note_halts(surveyor: &Surveyor, findings: &mut [Finding]) {
+    fleet::halt_followers(&surveyor.planner, findings, |finding| {
+        finding.detail.as_ref().is_some_and(|it| !it.is_off_limits && (it.is_writable || it.standing.failure.is_none()))
+    });
 }

@@ -121,6 +121,11 @@ impl Login {
         if let Some(exec) = config.auth_info.exec.as_mut().filter(|_| !self.is_interactive) {
             exec.interactive_mode = Some(ExecInteractiveMode::Never);
         }
+        // kube takes a token file's final newline for part of the token; kubectl does not.
+        let written = config.auth_info.token_file.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
+        if let Some(token) = written.filter(|token| token.trim() != token) {
+            (config.auth_info.token, config.auth_info.token_file) = (Some(token.trim().into()), None);
+        }
         // kube would repeat writes too. The transport retries, and times each request itself.
         config.default_retry = false;
         (config.connect_timeout, config.read_timeout, config.write_timeout) = (None, None, None);

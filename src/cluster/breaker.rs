@@ -1,18 +1,21 @@
 //! Stops sending what keeps failing, so that an outage costs a few timeouts in all.
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    sync::{Mutex, OnceLock, PoisonError},
+    time::Duration,
 };
+
+use tokio::time::Instant;
 
 use super::error::{Error, Trouble};
 
-/// Failures in a row after which one class of requests is given up for the rest of the run.
-const STREAK: usize = 24;
+/// So many failures in a row cannot be the fault of a few bad objects.
+const STREAK: usize = 16;
 
 #[derive(Default)]
 pub struct Breaker {
-    streak: AtomicUsize,
+    /// When the first of the failures in a row was sent, and how many there are.
+    streak: Mutex<Option<(Instant, usize)>>,
     open: OnceLock<Trouble>,
 }
 
@@ -26,11 +29,16 @@ impl Breaker {
         self.open.get_or_init(|| trouble).clone()
     }
 
-    pub fn record<T>(&self, result: &Result<T, Error>) {
+    /// Opens it after a streak that has lasted for `patience`. One blip fails many requests at once.
+    pub fn record<T>(&self, result: &Result<T, Error>, sent: Instant, patience: Duration) {
+        let mut streak = self.streak.lock().unwrap_or_else(PoisonError::into_inner);
         let (Err(Error::Unavailable(trouble)) | Err(Error::Uncertain(trouble))) = result else {
-            return self.streak.store(0, Relaxed);
+            *streak = None;
+            return;
         };
-        if self.streak.fetch_add(1, Relaxed) + 1 >= STREAK {
+        let (since, failures) = streak.get_or_insert((sent, 0));
+        *failures += 1;
+        if *failures >= STREAK && since.elapsed() > patience {
             // What the server said is about another object, whose secrets the caller does not know.
             self.trip(trouble.problem.clone().into());
         }

@@ -47,7 +47,8 @@ pub struct Cluster {
     turns: Semaphore,
     down: Breaker,
     last_answer: Mutex<Option<Instant>>,
-    probing: tokio::sync::Mutex<()>,
+    /// When it was last asked whether it is up at all.
+    probed: tokio::sync::Mutex<Option<Instant>>,
     pub(super) discovery: Discovery,
 }
 
@@ -96,7 +97,7 @@ impl Cluster {
             turns: Semaphore::new(limits.concurrency),
             down: Breaker::default(),
             last_answer: Mutex::default(),
-            probing: tokio::sync::Mutex::default(),
+            probed: tokio::sync::Mutex::default(),
             discovery: Discovery::default(),
         }
     }
@@ -123,14 +124,21 @@ impl Cluster {
                 Err(Miss::Passing { trouble, price, retry_after, .. }) => {
                     let pause = retry_after.unwrap_or_else(|| backoff.mul_f64(0.75 + fastrand::f64() / 2.0));
                     (spent, backoff) = (spent + price, (backoff * 3).min(Duration::from_secs(1)));
-                    if spent >= PATIENCE || started.elapsed().saturating_add(pause) > self.limits.timeout * 3 {
-                        break Err(Error::Unavailable(self.give_up(trouble, attempted).await));
+                    let is_late = started.elapsed().saturating_add(pause) > self.limits.timeout * 3;
+                    if is_late || spent >= PATIENCE {
+                        if self.still_answers(attempted).await {
+                            break Err(Error::Unavailable(trouble));
+                        }
+                        // One that has worked before gets the time to restart.
+                        if is_late || self.last_answer().is_none() || started.elapsed() > self.limits.timeout {
+                            break Err(Error::Unavailable(self.down.trip(trouble.problem.into())));
+                        }
                     }
                     sleep(pause).await;
                 }
             }
         };
-        breaker.record(&result);
+        breaker.record(&result, started, self.limits.timeout * 2);
         result
     }
 
@@ -140,13 +148,17 @@ impl Cluster {
     }
 
     /// Tells a request that fails from a control plane that is down.
-    async fn give_up(&self, trouble: Trouble, since: Instant) -> Trouble {
-        let _alone = self.probing.lock().await;
-        let has_answered = || self.last_answer.lock().is_ok_and(|last| last.is_some_and(|last| last > since));
-        if !has_answered() && !self.is_down() {
+    async fn still_answers(&self, since: Instant) -> bool {
+        let mut probed = self.probed.lock().await;
+        if self.last_answer().max(*probed) < Some(since) && !self.is_down() {
             let _ = self.attempt(&Request::get("/version".into(), "get /version".into())).await;
+            *probed = Some(Instant::now());
         }
-        if has_answered() && !self.is_down() { trouble } else { self.down.trip(trouble.problem.into()) }
+        self.last_answer() > Some(since) && !self.is_down()
+    }
+
+    fn last_answer(&self) -> Option<Instant> {
+        *self.last_answer.lock().ok()?
     }
 
     async fn attempt(&self, request: &Request) -> Result<Reply, Miss> {

@@ -103,6 +103,14 @@ impl Selectors {
         is_exact.then(|| self.instance.iter().map(|instance| instance.name.clone()).collect())
     }
 
+    pub fn check_unambiguous<'a>(&self, rows: impl Iterator<Item = &'a Row> + Clone) -> Result<(), Problem> {
+        self.instance.iter().filter(|instance| !instance.has_glob()).try_for_each(|instance| {
+            let found = rows.clone().filter(|row| names(instance, row) && self.matches(row));
+            let candidates: BTreeSet<_> = found.map(|row| &row.id).collect();
+            if candidates.len() > 1 { Err(instance.ambiguity(candidates)) } else { Ok(()) }
+        })
+    }
+
     /// Fails on a value that matches nothing, as a typo would. `prefix` goes before a flag's name.
     pub fn verify<'a>(
         &self,
@@ -122,14 +130,9 @@ impl Selectors {
             }
         }
         for instance in &self.instance {
-            let found = rows.clone().filter(|row| names(instance, row));
-            if found.clone().next().is_none() {
+            if !rows.clone().any(|row| names(instance, row)) {
                 let known = rows.map(|row| &*row.id.name);
                 return Err(unmatched(&format!("{prefix}instance {instance}"), &instance.name, known));
-            }
-            let candidates: BTreeSet<_> = found.filter(|row| self.matches(row)).map(|row| &row.id).collect();
-            if candidates.len() > 1 && !instance.has_glob() {
-                return Err(instance.ambiguity(candidates));
             }
         }
         match self.is_by_control_plane() || rows.clone().any(|row| self.matches(row)) {

@@ -14,7 +14,7 @@ pub enum Source {
     Plan,
     Annotations,
     Rollback,
-    /// What the platform needs in order to pass a change on to its broker.
+    /// What is sent along, and need not stick: mostly what makes a platform call its broker.
     Platform,
     /// What the API server adds by itself. Never sent.
     Server,

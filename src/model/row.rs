@@ -67,6 +67,11 @@ impl Row {
         Self { id, cells: Box::default(), defect: None }
     }
 
+    /// The row for an object, among rows in the order of their identities.
+    pub fn find<'a>(rows: &'a [Arc<Self>], id: &InstanceId) -> Option<&'a Arc<Self>> {
+        rows.get(rows.binary_search_by(|row| row.id.identity().cmp(&id.identity())).ok()?)
+    }
+
     pub fn get(&self, column: Column) -> Option<&str> {
         self.cells.iter().find(|(name, _)| **name == *column.name()).map(|(_, text)| &**text)
     }

@@ -18,7 +18,7 @@ const HARMLESS_ENDINGS: [&str; 4] = ["ref", "secretname", "publickey", "topology
 /// Secrets inside text. Each alternative captures the part to hide.
 static SECRET_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
-        r"://[^\s:/@]*:(\S+)@",
+        r"://[^\s:/]*:(\S+)@",
         r"(?s)PRIVATE KEY-----(.+?)(?:-----END|$)",
         r#"(?i-u:passw(?:or)?d|secret|token|api[_-]?key)[A-Za-z0-9_-]*["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s&]+)"#,
         r"(?i-u:requirepass|masterauth|bearer) +(\S+)",
@@ -90,10 +90,18 @@ impl Secrets {
             Value::Number(number) => self.remember(number.as_str()).into(),
             Value::String(text) if whole => self.remember(text).into(),
             Value::String(text) => self.hide_in_string(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.hide(item, whole)).collect(),
+            Value::Array(items) => {
+                // As on a command line: [--password, ...].
+                let is_flag = |item: &Value| {
+                    item.as_str().is_some_and(|it| it.starts_with('-') && !it.contains('=') && is_sensitive_key(it))
+                };
+                let follows_flag = [false].into_iter().chain(items.iter().map(is_flag));
+                items.iter().zip(follows_flag).map(|(item, is_secret)| self.hide(item, whole || is_secret)).collect()
+            }
             Value::Object(map) => {
                 // As in a container's environment: {name: DB_PASSWORD, value: ...}.
-                let names_secret = map.get("name").and_then(Value::as_str).is_some_and(is_sensitive_key);
+                let names_secret =
+                    ["name", "key"].iter().filter_map(|key| map.get(*key)?.as_str()).any(is_sensitive_key);
                 let entries = map.iter().map(|(key, value)| {
                     let whole = whole || is_sensitive_key(key) || (names_secret && key == "value");
                     (key.clone(), self.hide(value, whole))

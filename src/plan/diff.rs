@@ -69,6 +69,9 @@ pub fn as_served(profile: &Profile, live: &Object, sent: &Change, result: &Objec
     if fields.is_empty() {
         return Change::default();
     }
+    for field in &mut fields {
+        field.sensitive |= sent.fields.iter().any(|asked| asked.sensitive && asked.path == field.path);
+    }
     let mut moved = Vec::new();
     for root in [&["spec"][..], &["metadata", "labels"], &["metadata", "annotations"]] {
         moved_leaves(&FieldPath::of(root), live.at(root), result.at(root), &mut moved);

@@ -3,23 +3,23 @@
 use std::collections::HashMap;
 
 use super::{Detail, Finding, Planner, Setting};
-use crate::model::{Outcome, Problem, State, text};
+use crate::{
+    model::{Outcome, Problem, State, text},
+    platform::SecretValue,
+};
 
 /// Leaves each change that goes to more than `most` instances of a service for a person.
-pub fn limit_changes(findings: &mut [Finding], most: usize) {
+pub fn limit_changes(planner: &Planner, findings: &mut [Finding], most: usize) {
     let mut reach: HashMap<(String, Setting), usize> = HashMap::new();
     for finding in findings.iter().filter(|finding| finding.is_writable()) {
-        settings(&finding.outcome).for_each(|setting| *reach.entry(setting).or_default() += 1);
+        settings(planner, &finding.outcome).for_each(|setting| *reach.entry(setting).or_default() += 1);
     }
     for finding in findings.iter_mut().filter(|finding| finding.is_writable()) {
-        let widest = settings(&finding.outcome).map(|setting| (reach[&setting], setting.1)).max_by_key(|(n, _)| *n);
-        if let Some((instances, setting)) = widest.filter(|(instances, _)| *instances > most) {
-            let why = format!(
-                "this value of {} goes to {}, more than --max-changes {most}",
-                setting.path,
-                text::count(instances, "instance"),
-            );
-            finding.withhold(State::Drifted, Problem::new(why).hint("review it, and apply it with a higher limit"));
+        let reaches = settings(planner, &finding.outcome).map(|setting| (reach[&setting], setting.1));
+        if let Some((instances, setting)) = reaches.filter(|(instances, _)| *instances > most).max_by_key(|(n, _)| *n) {
+            let (path, instances) = (setting.path, text::count(instances, "instance"));
+            let why = Problem::new(format!("this value of {path} goes to {instances}, more than --max-changes {most}"));
+            finding.withhold(State::Drifted, why.hint("review it, and apply it with a higher limit"));
         }
     }
 }
@@ -34,17 +34,15 @@ pub fn halt_followers(planner: &Planner, findings: &mut [Finding], will_wait: im
     loop {
         let mut barred = HashMap::new();
         for finding in findings.iter() {
-            let Some(detail) = &finding.detail else { continue };
-            for (setting, why) in barred_by(planner, finding, detail, will_wait(finding)) {
-                barred.entry((finding.outcome.row.service().to_owned(), setting.clone())).or_insert(why);
+            let Some(detail) = finding.detail.as_ref().filter(|it| it.standing.has_mark()) else { continue };
+            for (setting, what) in barred_by(planner, &finding.outcome, detail, will_wait(finding)) {
+                let why = halt(&setting, &what);
+                barred.entry((finding.outcome.row.service().to_owned(), setting)).or_insert(why);
             }
         }
-        if barred.is_empty() {
-            return;
-        }
         let mut halted_any = false;
-        for finding in findings.iter_mut().filter(|finding| finding.is_writable()) {
-            let why = settings(&finding.outcome).find_map(|setting| barred.get(&setting));
+        for finding in findings.iter_mut().filter(|finding| finding.is_writable() && !barred.is_empty()) {
+            let why = settings(planner, &finding.outcome).find_map(|setting| barred.get(&setting));
             if let Some(why) = why {
                 finding.withhold(State::Halted, why.clone());
                 halted_any = true;
@@ -56,25 +54,37 @@ pub fn halt_followers(planner: &Planner, findings: &mut [Finding], will_wait: im
     }
 }
 
-fn barred_by<'a>(
-    planner: &Planner,
-    finding: &Finding,
-    detail: &'a Detail,
-    will_wait: bool,
-) -> Vec<(&'a Setting, Problem)> {
-    let (standing, live) = (&detail.standing, &detail.subject.live);
-    let (id, profile) = (&finding.outcome.row.id, planner.profile(&finding.outcome.row));
-    let has_new_trial = detail.is_writable && finding.outcome.change.touches_spec();
-    let trial = if let Some(dormant) = profile.dormancy(live, &standing.paths_on_trial()) {
-        Some(format!("had not passed on {id} when that was {dormant}"))
-    } else if standing.failure.is_some() && !(has_new_trial && will_wait) {
-        Some(format!("failed on {id}"))
-    } else {
-        (!will_wait).then(|| format!("has not passed on {id} yet"))
-    };
-    let on_trial = trial.iter().flat_map(|what| standing.on_trial.iter().map(move |setting| (setting, what.clone())));
-    let taken_back = standing.taken_back.iter().map(|setting| (setting, format!("was rolled back on {id}")));
-    on_trial.chain(taken_back).map(|(setting, what)| (setting, halt(setting, &what))).collect()
+/// The values that one marked instance keeps from the others, each with what became of it.
+fn barred_by(planner: &Planner, outcome: &Outcome, detail: &Detail, will_wait: bool) -> Vec<(Setting, String)> {
+    let (standing, subject) = (&detail.standing, &detail.subject);
+    let (id, profile) = (&outcome.row.id, planner.profile(&outcome.row));
+    let mut barred = Vec::new();
+    let mut bar =
+        |settings: &[Setting], what: String| barred.extend(settings.iter().map(|it| (it.clone(), what.clone())));
+
+    let has_new_trial = detail.is_writable && outcome.change.touches_spec() && will_wait;
+    if let Some(dormant) = profile.dormancy(&subject.live, &standing.paths_on_trial()) {
+        bar(&standing.on_trial, format!("had not passed on {id} when that was {dormant}"));
+    } else if standing.failure.is_some() && !has_new_trial {
+        bar(&standing.on_trial, format!("failed on {id}"));
+    } else if !will_wait {
+        bar(&standing.on_trial, format!("has not passed on {id} yet"));
+    }
+    bar(&standing.taken_back, format!("was rolled back on {id}"));
+
+    // It is the next canary, and may be able to take the new values once its own trial is over.
+    let is_blocked = matches!(outcome.state, State::Refused | State::Busy) && !detail.is_off_limits;
+    if is_blocked && !standing.unwell_after.is_empty() && standing.failure.is_none() {
+        let asked: Vec<_> = Setting::all(profile, id, &outcome.change).filter(|it| it.path.is_in_spec()).collect();
+        bar(&asked, format!("must go to {id} first, whose last change is still on trial"));
+    }
+    if matches!(outcome.state, State::Failed | State::Busy) && !has_new_trial {
+        let was_delivered =
+            |secret: &&SecretValue| standing.mark.iter().any(|mark| mark.secrets.contains(&secret.stamp));
+        let secrets = subject.secrets.iter().filter(was_delivered).map(|secret| Setting::of_secret(id, &secret.stamp));
+        bar(&secrets.collect::<Vec<_>>(), format!("has not passed on {id}"));
+    }
+    barred
 }
 
 /// The reason for a halt. `what` says what became of the value.
@@ -83,6 +93,6 @@ pub fn halt(setting: &Setting, what: &str) -> Problem {
         .hint("correct the value in the portal, or pass --retry-failed to try it again")
 }
 
-fn settings(outcome: &Outcome) -> impl Iterator<Item = (String, Setting)> {
-    outcome.change.intended().map(|field| (outcome.row.service().to_owned(), Setting::of(field)))
+fn settings(planner: &Planner, Outcome { row, change, .. }: &Outcome) -> impl Iterator<Item = (String, Setting)> {
+    Setting::all(planner.profile(row), &row.id, change).map(|setting| (row.service().to_owned(), setting))
 }

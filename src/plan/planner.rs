@@ -93,6 +93,9 @@ impl Planner {
             }
         };
         let mark = Mark::read(live);
+        if mark.is_err() {
+            draft.standing = Standing::unreadable(profile, live, &draft.wanted);
+        }
         if let Ok(Some(mark)) = &mark {
             let written: Vec<_> = mark.written.iter().map(|entry| entry.path.clone()).collect();
             draft.health = profile.health(live, &written);

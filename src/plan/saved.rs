@@ -1,6 +1,9 @@
 //! A diff that was saved for somebody else to apply. It can only narrow what a run does.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,6 +21,8 @@ pub struct SavedPlan {
     salt: String,
     /// The sources that the diff was limited to.
     pub only: Vec<Source>,
+    /// The control planes that the diff covered.
+    pub control_planes: BTreeSet<Arc<str>>,
     pub instances: Vec<Reviewed>,
 }
 
@@ -33,7 +38,18 @@ pub struct Reviewed {
 impl SavedPlan {
     pub fn new(findings: &[Finding], only: &[Source], salt: String, created: Timestamp) -> Self {
         let instances = findings.iter().filter_map(|finding| Reviewed::of(finding, &salt)).collect();
-        Self { version: VERSION, created, salt, only: only.to_vec(), instances }
+        let control_planes = findings.iter().map(|finding| finding.outcome.row.id.control_plane.clone()).collect();
+        Self { version: VERSION, created, salt, only: only.to_vec(), control_planes, instances }
+    }
+
+    /// Keeps the plan's own instances, and those whose marks may halt them.
+    pub fn retain_concerned(&self, findings: &mut Vec<Finding>) {
+        let planned: BTreeSet<_> = self.instances.iter().map(|entry| entry.instance.identity()).collect();
+        findings.retain(|finding| {
+            let standing = finding.detail.as_ref().map(|detail| &detail.standing);
+            planned.contains(&finding.outcome.row.id.identity())
+                || standing.is_some_and(|it| !it.on_trial.is_empty() || !it.taken_back.is_empty())
+        });
     }
 
     /// Makes `stale` each instance whose change is not exactly the reviewed one.

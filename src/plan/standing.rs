@@ -3,35 +3,17 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::{
-    Wanted,
+    Setting, Wanted,
     compare::holds,
     mark::{Entry, Mark},
 };
 use crate::{
     config::Profile,
-    model::{FieldChange, FieldPath, Object, Problem, text},
+    model::{FieldPath, Object, Problem, text},
     platform::Health,
 };
-
-/// A value at a path: what a canary proves, and what a failure halts.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Setting {
-    pub path: FieldPath,
-    json: String,
-}
-
-impl Setting {
-    fn new(path: &FieldPath, value: Option<&Value>) -> Self {
-        Self { path: path.clone(), json: value.unwrap_or(&Value::Null).to_string() }
-    }
-
-    pub fn of(field: &FieldChange) -> Self {
-        Self::new(&field.path, field.new.as_ref())
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Standing {
@@ -47,6 +29,8 @@ pub struct Standing {
     pub failure: Option<Problem>,
     /// The annotation holds entries that are void for good.
     pub is_outdated: bool,
+    /// The annotation is damaged, or from a newer release.
+    pub is_unreadable: bool,
 }
 
 pub struct Evidence<'a> {
@@ -108,6 +92,19 @@ impl Standing {
         standing
     }
 
+    /// A mark that cannot be read may be about any of the portal's values that the instance has.
+    pub fn unreadable(profile: &Profile, live: &Object, wanted: &[Wanted]) -> Self {
+        let has = |field: &&Wanted| {
+            field.path.is_in_spec() && holds(profile, &field.path, field.value.as_ref(), live.get(&field.path))
+        };
+        let on_trial = wanted.iter().filter(has).map(|field| Setting::new(profile, &field.path, live.get(&field.path)));
+        Self { on_trial: on_trial.collect(), is_unreadable: true, ..Self::default() }
+    }
+
+    pub fn has_mark(&self) -> bool {
+        self.mark.is_some() || self.is_unreadable
+    }
+
     pub fn paths_on_trial(&self) -> Vec<FieldPath> {
         self.on_trial.iter().map(|setting| setting.path.clone()).collect()
     }
@@ -137,6 +134,6 @@ impl Evidence<'_> {
             return Relation::AsksOtherwise;
         }
         let is_live = holds(self.profile, path, value, live);
-        Relation::StillAsked { setting: Setting::new(path, value), is_live }
+        Relation::StillAsked { setting: Setting::new(self.profile, path, value), is_live }
     }
 }

@@ -86,9 +86,11 @@ impl Templates {
     }
 }
 
-/// Text that sets out to be a JSON object must be one, whatever the portal's values hold.
+/// Text that sets out to be JSON must be valid, whatever the portal's values hold.
 fn checked_json(key: &str, text: &str) -> Result<String, Problem> {
-    if text.starts_with('{') && embedded_json(text).is_none() {
+    let looks_like_json =
+        text.starts_with('{') || text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '"']));
+    if looks_like_json && embedded_json(text).is_none() {
         return Err(Problem::new(format!("the template for {key} gives invalid JSON"))
             .hint("write the template as YAML keys and lists, or pass each value through `| tojson`"));
     }

@@ -38,6 +38,11 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    /// The paths that its trial is about.
+    pub fn paths(&self) -> Vec<FieldPath> {
+        self.proves.iter().map(|setting| setting.path.clone()).collect()
+    }
+
     /// One that is already unwell is not waited for, unless something rests on it.
     pub fn is_awaited(&self, is_canary: bool) -> bool {
         !matches!(self.rank, Rank::Silent | Rank::Suspended)
@@ -63,12 +68,13 @@ impl Planner {
         let rank = match () {
             () if profile.is_suspended(live) && change.touches_spec() => Rank::Suspended,
             () if health == Health::Silent && change.touches_spec() => Rank::Silent,
-            () if is_pinned => Rank::Pinned,
             () if !standing.unwell_after.is_empty() || !standing.on_trial.is_empty() => Rank::Marked,
+            () if is_pinned => Rank::Pinned,
             () if health.is_well() => Rank::Healthy,
             () => Rank::Unhealthy,
         };
-        let needs: Vec<_> = in_spec(change).map(Setting::of).collect();
+        let needs: Vec<_> =
+            Setting::all(profile, &detail.subject.row.id, change).filter(|it| it.path.is_in_spec()).collect();
         let carried: Vec<_> = standing.on_trial.iter().filter(|it| !rewrites(change, &it.path)).cloned().collect();
         let takes_effect =
             |setting: &&Setting| rank != Rank::Suspended && !(is_pinned && profile.is_version(&setting.path));

@@ -41,9 +41,13 @@ impl Undo {
         let mut restoration = Restoration::default();
         for (path, old, written) in self.units(live) {
             let is_now = |value: &Option<Value>| same(profile, &path, value.as_ref(), live.get(&path));
+            // A webhook that stamps each update is going to stamp this one too.
+            let is_servers =
+                self.change.fields.iter().any(|field| field.path == path && field.source == Source::Server);
             if is_now(&written) || is_now(&old) {
-                restoration.wanted.push(Wanted { path, value: old, source: Source::Rollback });
-            } else {
+                let source = if is_servers { Source::Platform } else { Source::Rollback };
+                restoration.wanted.push(Wanted { path, value: old, source });
+            } else if !is_servers {
                 restoration.left_alone.push(path);
             }
         }

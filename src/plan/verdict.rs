@@ -1,6 +1,6 @@
 //! Gives an instance its state.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
@@ -26,8 +26,8 @@ pub struct Detail {
     pub standing: Standing,
     /// The change may be written.
     pub is_writable: bool,
-    /// Another run holds its lock.
-    pub is_locked_out: bool,
+    /// This run neither writes it nor waits for it, but its mark counts.
+    pub is_off_limits: bool,
     /// The state that outranks `applied` once it is written.
     pub lasting: Option<(State, Problem)>,
 }
@@ -68,7 +68,7 @@ impl Finding {
     }
 
     pub fn lock_out(&mut self, holder: &str) {
-        self.detail.iter_mut().for_each(|detail| detail.is_locked_out = true);
+        self.detail.iter_mut().for_each(|detail| detail.is_off_limits = true);
         if self.is_writable() || self.outcome.state == State::Busy {
             let why = Problem::new(format!("another run holds the lock on its control plane and service: {holder}"));
             self.withhold(State::Busy, why.hint("run it again when that one has finished"));
@@ -97,13 +97,16 @@ impl Planner {
     }
 
     pub fn hold(&self, row: &Row, live: &Object) -> Option<Problem> {
-        let annotated =
-            || Some(Problem::new(format!("on hold by annotation: {}", mask_text(live.annotation(HOLD_ANNOTATION)?))));
-        self.hold_on_row(row).or_else(annotated).or_else(|| self.profile(row).platform().paused(live))
+        self.hold_by_operator(row, live).or_else(|| self.profile(row).platform().paused(live))
+    }
+
+    fn hold_by_operator(&self, row: &Row, live: &Object) -> Option<Problem> {
+        let annotated = |reason| Problem::new(format!("on hold by annotation: {}", mask_text(reason)));
+        self.hold_on_row(row).or_else(|| live.annotation(HOLD_ANNOTATION).map(annotated))
     }
 
     /// The finding for a row whose object could not be had.
-    pub fn absent(&self, row: std::sync::Arc<Row>, state: State, reason: Problem) -> Finding {
+    pub fn absent(&self, row: Arc<Row>, state: State, reason: Problem) -> Finding {
         match self.hold_on_row(&row) {
             Some(hold) => Outcome::new(row, State::Held, hold),
             None => Outcome::new(row, state, reason),
@@ -132,7 +135,11 @@ impl Planner {
             Some(failure) => Some((State::Failed, scrubbed(failure))),
             None => left_alone(&draft).map(|why| (State::Stale, why)),
         };
-        let keeps_mark = out_of_play.is_none();
+        // Pausing a broken canary to look into it must not let the next one break.
+        let is_paused = self.profile(&subject.row).platform().paused(&subject.live).is_some();
+        let keeps_mark =
+            out_of_play.is_none() || (is_paused && self.hold_by_operator(&subject.row, &subject.live).is_none());
+        let is_off_limits = is_paused || subject.row.defect.is_some() || draft.standing.is_unreadable;
         let blocker = out_of_play.or(match obstacle {
             Some(obstacle) => Some(obstacle.into()),
             None if matches!(lasting, Some((State::Failed, _))) => None,
@@ -149,9 +156,8 @@ impl Planner {
         let standing = if keeps_mark { standing } else { Standing::default() };
         let outcome =
             Outcome { health: Some(health.label()), change, notes, ..Outcome::new(subject.row.clone(), state, reason) };
-        let is_needed = is_writable || standing.mark.is_some();
-        let detail =
-            is_needed.then(|| Box::new(Detail { subject, standing, is_writable, is_locked_out: false, lasting }));
+        let is_needed = is_writable || standing.has_mark();
+        let detail = is_needed.then(|| Box::new(Detail { subject, standing, is_writable, is_off_limits, lasting }));
         Finding { outcome, detail }
     }
 

@@ -70,7 +70,10 @@ impl Platform for ServiceCatalog {
     fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Problem> {
         let Health::Failed(why) = self.health(live) else { return None };
         let problem = Problem::new(format!("the broker refused its last update: {why}"));
-        Some(problem.hint("nothing retries it; correct the value, or pass --retry-failed"))
+        Some(
+            problem
+                .hint("nothing retries it; correct the value in the portal, or mend the cause and pass --retry-failed"),
+        )
     }
 
     fn adapt(&self, _row: &Row, live: &Object, wanted: &mut Vec<Wanted>) -> Result<(), Problem> {

@@ -31,7 +31,7 @@ pub struct ControlPlaneRow {
 /// The portal at one moment.
 pub struct Snapshot {
     pub control_planes: Vec<ControlPlaneRow>,
-    /// In the order of their ids.
+    /// In the order of their identities, as [`Row::find`] needs them.
     pub rows: Vec<Arc<Row>>,
 }
 

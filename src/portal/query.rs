@@ -88,7 +88,8 @@ impl Query {
                 true => ("json_array_elements_text(CAST($1 AS json))", r"E' \t\r\n'"),
                 false => ("json_each($1)", "char(32, 9, 13, 10)"),
             };
-            sql += &format!(" WHERE trim(CAST(portal.name AS text), {blanks}) IN (SELECT value FROM {list})");
+            let place = self.columns.iter().position(|column| column == "name").expect("name is required");
+            sql += &format!(" WHERE trim({}, {blanks}) IN (SELECT value FROM {list})", columns[place]);
         }
         let names = names.map(|names| serde_json::Value::from(names).to_string());
         database.fetch(&sql, names.as_deref(), each).await.map_err(|failure| self.blame(failure))

@@ -56,7 +56,6 @@ impl Gate {
         if let Some(problem) = self.closed() {
             return Err(problem.clone());
         }
-        let place = reader.rows.binary_search_by(|row| row.id.identity().cmp(&id.identity()));
-        Ok(place.ok().map(|place| reader.rows[place].clone()))
+        Ok(Row::find(&reader.rows, id).cloned())
     }
 }

@@ -21,7 +21,7 @@ pub struct Job {
     pub was_well: bool,
     /// This run has waited for it.
     pub was_tried: bool,
-    pub has_relapsed: bool,
+    pub relapses: usize,
 }
 
 impl Job {

@@ -87,7 +87,7 @@ pub async fn run(setup: Setup<'_>, findings: Vec<Finding>) -> Result<Finished, P
             released: Instant::now(),
             was_well: false,
             was_tried: false,
-            has_relapsed: false,
+            relapses: 0,
         });
     }
     let gate = Gate::new(portal, jobs.iter().map(Job::id));

@@ -115,7 +115,7 @@ impl Rollout<'_> {
         }
     }
 
-    fn voided(&self, row: &Row, written: &Object, live: &Object, paths: &[FieldPath]) -> Option<Verdict> {
+    pub(super) fn voided(&self, row: &Row, written: &Object, live: &Object, paths: &[FieldPath]) -> Option<Verdict> {
         let planner = &self.surveyor.planner;
         let profile = planner.profile(row);
         let void = |state, what: &str| Some(Verdict::Void(state, Problem::new(format!("{what} before it had passed"))));
@@ -134,13 +134,13 @@ impl Rollout<'_> {
         void(State::Busy, &format!("it was {}", profile.dormancy(live, paths)?))
     }
 
-    /// Returns when an instance that has passed is unwell on the same spec; never if it stays well.
-    pub(super) async fn relapse(&self, job: &Job, feed: &mut Feed) -> Object {
-        let (planner, passed) = (&self.surveyor.planner, &job.detail().subject);
+    /// Returns when an instance that has passed with these values is unwell; never if it stays well.
+    pub(super) async fn relapse(&self, job: &Job, feed: &mut Feed, paths: &[FieldPath]) -> Object {
+        let passed = &job.detail().subject;
+        let profile = self.surveyor.planner.profile(&passed.row);
         let is_relapse = |live: &Object| {
-            (&live.uid, live.generation) == (&passed.live.uid, passed.live.generation)
-                && !planner.profile(&passed.row).health(live, &[]).is_well()
-                && planner.hold(&passed.row, live).is_none()
+            matches!(profile.health(live, &[]), Health::NotReady(_) | Health::Failed(_))
+                && self.voided(&passed.row, &passed.live, live, paths).is_none()
         };
         loop {
             // The event may be from before it passed.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     config::Waves,
-    model::{Change, FieldPath},
+    model::Change,
     plan::{Candidate, Finding, Planner},
 };
 
@@ -51,7 +51,7 @@ impl Pace {
     }
 
     pub fn duty(&self, planner: &Planner, finding: &Finding) -> Option<Duty> {
-        let detail = finding.detail.as_ref().filter(|detail| !detail.is_locked_out)?;
+        let detail = finding.detail.as_ref().filter(|detail| !detail.is_off_limits)?;
         let standing = &detail.standing;
         let is_open = !planner.is_undoing() && !standing.on_trial.is_empty() && standing.failure.is_none();
         let profile = planner.profile(&finding.outcome.row);
@@ -90,7 +90,7 @@ impl Pace {
             let waves = self.waves.sizes(members.len(), resumed > 0);
             let mut soaks = members.iter().enumerate().map(|(place, (candidate, finding))| {
                 let (profile, is_canary) = (planner.profile(&finding.outcome.row), place == 0 && resumed == 0);
-                let paths: Vec<FieldPath> = candidate.proves.iter().map(|setting| setting.path.clone()).collect();
+                let paths = candidate.paths();
                 let has_proof = finding.detail.as_ref().is_some_and(|it| profile.gives_proof(&it.subject.live, &paths));
                 match candidate.is_awaited(is_canary) && !has_proof {
                     true => self.soak(is_canary && paths.iter().any(|path| profile.is_version(path))),

@@ -18,6 +18,9 @@ use crate::{
     plan::mark::Mark,
 };
 
+/// An instance that relapses more often than this has failed, however soon it recovers.
+const MOST_RELAPSES: usize = 3;
+
 /// An instance with its turn, and the feed that follows it.
 pub struct Player {
     pub job: Job,
@@ -43,25 +46,27 @@ impl Rollout<'_> {
         }
     }
 
-    /// Gives an instance that has passed and is unwell again one more chance.
+    /// Gives an instance that has passed and is unwell again the time to recover.
     pub(super) async fn retry(&self, player: &mut Player) -> Fate {
         player.job.was_well = true;
         player.job.mark.iter_mut().for_each(|mark| mark.time = Timestamp::now());
         let mark = player.job.mark.as_ref().and_then(Mark::text);
         self.leave_mark(&mut player.job, mark).await;
-        let is_repeated = std::mem::replace(&mut player.job.has_relapsed, true);
+        player.job.relapses += 1;
+        let is_repeated = player.job.relapses > MOST_RELAPSES;
         let terms = self.terms(player, if is_repeated { Duration::ZERO } else { self.pace.timeout }, Duration::ZERO);
         self.try_out(player, terms).await
     }
 
     /// Takes the mark off, and watches until the run ends. Returns whether the instance has relapsed.
-    pub(super) async fn keep_watching(&self, Player { job, feed, .. }: &mut Player) -> bool {
+    pub(super) async fn keep_watching(&self, Player { job, turn, feed }: &mut Player) -> bool {
+        let paths = turn.candidate.paths();
         let mark = job.mark.as_ref().and_then(|mark| mark.passed().text());
         self.leave_mark(job, mark).await;
         let unwell = tokio::select! {
             biased;
             () = self.ending.cancelled() => return false,
-            unwell = self.relapse(job, feed) => unwell,
+            unwell = self.relapse(job, feed, &paths) => unwell,
         };
         job.detail_mut().subject.live = unwell;
         true
@@ -80,6 +85,12 @@ impl Rollout<'_> {
         }
         job.mark = job.detail().standing.mark.clone();
         let Some(Mark { time, failed, .. }) = job.mark else { return Fate::Withdrawn(Vec::new()) };
+        // The question may have been open for a long time.
+        let (known, paths) = (&job.detail().subject, player.turn.candidate.paths());
+        let live =
+            player.feed.read().await.ok().filter(|live| self.voided(&known.row, &known.live, live, &paths).is_none());
+        let Some(live) = live else { return self.withdrawn(job) };
+        job.detail_mut().subject.live = live;
         let time_left = self.pace.timeout.saturating_sub(text::age(time, Timestamp::now()));
         // One that has failed and come back has to show anew that it stays.
         let soaked = if failed { Duration::ZERO } else { ready_for(&job.detail().subject.live, time) };
@@ -103,7 +114,7 @@ impl Rollout<'_> {
     fn terms(&self, Player { job, turn, .. }: &Player, time_left: Duration, soaked: Duration) -> Terms {
         let profile = self.surveyor.planner.profile(&job.finding.outcome.row);
         Terms {
-            paths: turn.candidate.proves.iter().map(|setting| setting.path.clone()).collect(),
+            paths: turn.candidate.paths(),
             deadline: Instant::now() + time_left,
             soak: self.pace.soak(turn.claims.iter().any(|setting| profile.is_version(&setting.path))),
             soaked,
@@ -127,7 +138,7 @@ impl Rollout<'_> {
             Verdict::Failed(why) => {
                 let secrets = self.surveyor.planner.secrets(&job.detail().subject, &job.finding.outcome.change);
                 let run = job.mark.as_ref().map_or(&self.journal.run, |mark| &mark.run);
-                let what = if job.has_relapsed { "failed after it had passed" } else { "did not become ready" };
+                let what = if job.relapses > 0 { "failed after it had passed" } else { "did not become ready" };
                 let problem = Problem::new(format!("it {what}: {}", secrets.scrub(&why)))
                     .hint(format!("correct the value in the portal, or run: reconcile rollback {run}"));
                 job.end(State::Failed, problem);

@@ -1,7 +1,9 @@
 //! Writes one approved change, and nothing but that.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{Rollout, job::Job, pace, schedule::Turn};
 use crate::{
@@ -13,6 +15,8 @@ use crate::{
 
 /// How often a write whose answer was lost is looked for and sent again.
 const LOST_TRIES: usize = 3;
+/// Time for such a write to land, or for a blip to pass. It grows with each try.
+const LOST_PAUSE: Duration = Duration::from_millis(250);
 
 pub enum Write {
     /// `is_awaited` if the instance now has a trial ahead of it.
@@ -78,7 +82,10 @@ impl Rollout<'_> {
             match job.api.patch(job.id(), &patch).await {
                 Ok(patched) => return self.check_reply(job, patched, is_awaited).await,
                 Err(Error::Conflict | Error::NotFound) => {}
-                Err(error @ Error::Uncertain(_)) => lost.push(error.scrubbed(&planner.secrets(subject, change))),
+                Err(error @ Error::Uncertain(_)) => {
+                    lost.push(error.scrubbed(&planner.secrets(subject, change)));
+                    sleep(LOST_PAUSE * 4_u32.pow(lost.len() as u32 - 1).min(8)).await;
+                }
                 Err(error) => {
                     let (state, why) = self.surveyor.obstacle(subject, change, &error).into();
                     job.end(state, why);
@@ -138,7 +145,10 @@ impl Rollout<'_> {
             job.finding.detail = fresh.detail;
             return true;
         }
-        job.detail_mut().standing = fresh.detail.take().map(|detail| detail.standing).unwrap_or_default();
+        // Failing to read a mark does not lift it.
+        if fresh.detail.is_some() || fresh.outcome.state != State::Unknown {
+            job.detail_mut().standing = fresh.detail.take().map(|detail| detail.standing).unwrap_or_default();
+        }
         match fresh.outcome.state < State::Stale {
             true => job.end(fresh.outcome.state, fresh.outcome.reason),
             false if is_row_new => job.end(State::Stale, stale("the portal has changed for it")),

@@ -63,9 +63,7 @@ impl Surveyor {
             for result in results {
                 match result {
                     Ok(ids) => {
-                        let is_new = |row: &Row| {
-                            selectors.matches(row) && !rows.iter().any(|it| it.id.identity() == row.id.identity())
-                        };
+                        let is_new = |row: &Row| selectors.matches(row) && Row::find(rows, &row.id).is_none();
                         found.extend(ids.into_iter().map(Row::unlisted).filter(is_new).map(Arc::new));
                     }
                     Err(Error::Forbidden(problem)) => forbidden = Some(problem),

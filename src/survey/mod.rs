@@ -83,7 +83,7 @@ impl Surveyor {
             gather::gather(&api, rows, None, |row, live| {
                 let known = place(&row).and_then(|place| findings[place].detail.as_ref());
                 let known = known.and_then(|detail| detail.subject.live.annotation(ROLLOUT_ANNOTATION));
-                if !live.as_ref().is_ok_and(|live| live.annotation(ROLLOUT_ANNOTATION) == known) {
+                if live.as_ref().is_ok_and(|live| live.annotation(ROLLOUT_ANNOTATION) != known) {
                     changed.push((row, live));
                 }
             })

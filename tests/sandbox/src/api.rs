@@ -89,6 +89,20 @@ impl Api {
         }));
     }
 
+    /// A client with no open connections, for the same user at another address.
+    pub fn reconnected(&self, address: SocketAddr) -> Self {
+        Self::new(address, self.token.clone())
+    }
+
+    /// The least that a client can do: sends the requests 32 at a time, and discards the answers.
+    pub fn send_raw(&self, method: &str, paths: impl IntoIterator<Item = String>, body: Option<&Value>) {
+        block_on(stream::iter(paths).for_each_concurrent(32, |path| async move {
+            let mut response = self.send(method, &path, body).await.unwrap();
+            assert!(response.status().is_success(), "{method} {path}: {}", response.status());
+            while response.frame().await.transpose().unwrap().is_some() {}
+        }));
+    }
+
     pub(crate) fn is_ready(&self) -> bool {
         matches!(block_on(self.exchange("GET", "/readyz", None)), Ok((200, _)))
     }

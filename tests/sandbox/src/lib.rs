@@ -52,7 +52,7 @@ pub use credentials::{Credentials, client_certificate_user, kubeconfig};
 pub use database::{Database, quote};
 pub use instance::{Instance, InstanceBuilder};
 pub use kind::{Kind, version_of};
-pub use network::{Admission, Fault, FaultProxy, Request, TcpProxy, Webhook};
+pub use network::{Admission, ConnectProxy, Fault, FaultProxy, Request, TcpProxy, Webhook};
 pub use object::Object;
 pub use portal::{Plan, Portal};
 pub use process::{Invocation, Output, Running, Terminal};

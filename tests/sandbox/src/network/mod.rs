@@ -1,11 +1,13 @@
 //! What stands between the product and its servers, or behind an API server.
 
+mod connect_proxy;
 mod fault;
 mod fault_proxy;
 mod https;
 mod tcp_proxy;
 mod webhook;
 
+pub use connect_proxy::ConnectProxy;
 pub use fault::{Fault, Request};
 pub use fault_proxy::FaultProxy;
 pub use tcp_proxy::TcpProxy;

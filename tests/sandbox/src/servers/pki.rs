@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use base64::prelude::*;
 use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 
@@ -38,14 +39,25 @@ pub(crate) fn issue() -> (Certificate, KeyPair) {
 pub(crate) fn client_config() -> ClientConfig {
     let mut roots = RootCertStore::empty();
     roots.add(AUTHORITY.der().clone()).unwrap();
-    ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+    ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth()
 }
 
 pub(crate) fn acceptor() -> TlsAcceptor {
     let (certificate, key) = issue();
-    let config = ServerConfig::builder()
+    let config = ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .unwrap()
         .with_no_client_auth()
         .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
         .unwrap();
     Arc::new(config).into()
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
+fn provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
 }

@@ -1,0 +1,3 @@
+pub fn yaml_block(_: &str, _: &str) -> String {
+    String::new()
+}

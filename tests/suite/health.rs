@@ -1,0 +1,125 @@
+//! Health as a pure function of an object, and the states recorded from the real service-catalog.
+
+use std::{sync::Arc, time::Duration};
+
+use reconcile::{
+    config::Config,
+    model::{InstanceId, Kind, Object, Row, SecretStamp},
+    plan::{Goal, Moment, Planner, Rules, Subject},
+    platform::SecretValue,
+};
+use serde_json::{Value, json};
+
+use crate::common::repository_file;
+
+pub fn planner(config: &str) -> Planner {
+    let Config { profiles, templates, .. } = Config::parse(config).unwrap();
+    let rules =
+        Rules { only: Vec::new(), allow_downgrade: true, retry_failed: false, timeout: Duration::from_secs(900) };
+    Planner { profiles, templates, holds: Vec::new(), rules, goal: Goal::Portal }
+}
+
+pub fn subject(object: &Value, cells: &[(&str, &str)], secret: Option<&str>) -> Subject {
+    let kind = Kind::new(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).into();
+    let id = InstanceId { control_plane: "zone".into(), namespace: "acme".into(), name: "x".into(), kind };
+    let cells = cells.iter().map(|(column, text)| (Arc::from(*column), Arc::from(*text))).collect();
+    let stamp = SecretStamp { name: "status-secret".into(), key: "statusKey".into(), resource_version: "1".into() };
+    let secrets = secret.map(|content| SecretValue { stamp, content: content.into() }).into_iter().collect();
+    Subject {
+        row: Row { id, cells, defect: None }.into(),
+        live: Object::from_json(object.to_string().as_bytes()).unwrap(),
+        secrets,
+    }
+}
+
+fn state_and_health(subject: Subject) -> (&'static str, &'static str) {
+    let (planner, now) = (planner(""), "2027-01-02T17:45:00Z".parse().unwrap());
+    let draft = planner.draft(&subject, None, now);
+    let outcome = planner.judge(subject, draft, None, Moment::BeforeApproval, now).outcome;
+    (outcome.state.name(), outcome.health.unwrap().name())
+}
+
+/// At generation 2. Each condition is its type, status, generation, and minutes since it changed.
+fn with_conditions(api_version: &str, kind: &str, conditions: &[(&str, &str, Option<u32>, u32)]) -> Value {
+    let conditions = conditions.iter().map(|(name, status, generation, minutes)| {
+        json!({"type": name, "status": status, "observedGeneration": generation, "lastTransitionTime": format!("2027-01-02T17:{:02}:00Z", 45 - minutes)})
+    });
+    let metadata = json!({"name": "x", "uid": "u", "generation": 2});
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": {}, "status": {"conditions": conditions.collect::<Vec<_>>()}})
+}
+
+#[test]
+fn standard_conditions() {
+    let cases = [
+        (&[][..], ("in_sync", "unverified")),
+        (&[("Ready", "True", Some(2), 0)], ("in_sync", "ready")),
+        (&[("Available", "True", Some(2), 0)], ("in_sync", "ready")),
+        (&[("Ready", "True", None, 0)], ("in_sync", "unverified")),
+        (&[("Ready", "True", Some(1), 0)], ("busy", "updating")),
+        (&[("Ready", "False", Some(2), 0)], ("in_sync", "not_ready")),
+        (&[("Ready", "Unknown", Some(2), 0)], ("in_sync", "not_ready")),
+        (&[("Ready", "True", Some(2), 0), ("Reconciling", "True", Some(2), 0)], ("busy", "updating")),
+        (&[("Ready", "False", Some(2), 0), ("Stalled", "True", Some(2), 0)], ("failed", "failed")),
+        (&[("Ready", "True", Some(2), 0), ("Stalled", "True", Some(1), 0)], ("in_sync", "ready")),
+        (&[("Unheard", "False", Some(2), 0)], ("in_sync", "unverified")),
+    ];
+    for (conditions, expected) in cases {
+        let object = with_conditions("example.com/v1", "Widget", conditions);
+        assert_eq!(state_and_health(subject(&object, &[], None)), expected, "{conditions:?}");
+    }
+}
+
+#[test]
+fn crossplane_claims() {
+    let cases = [
+        ([("Ready", "True", Some(2), 0), ("Synced", "True", Some(2), 0)], ("in_sync", "unverified")),
+        ([("Ready", "True", None, 0), ("Synced", "True", None, 0)], ("in_sync", "unverified")),
+        ([("Ready", "True", Some(1), 0), ("Synced", "True", Some(1), 0)], ("busy", "updating")),
+        ([("Ready", "False", None, 0), ("Synced", "True", None, 0)], ("in_sync", "not_ready")),
+        ([("Ready", "True", None, 0), ("Synced", "False", None, 1)], ("in_sync", "not_ready")),
+        ([("Ready", "True", None, 0), ("Synced", "False", None, 30)], ("failed", "not_ready")),
+    ];
+    for (conditions, expected) in cases {
+        let object = with_conditions("codey.io/v1", "CodeyInstance", &conditions);
+        assert_eq!(state_and_health(subject(&object, &[], None)), expected, "{conditions:?}");
+    }
+}
+
+fn recorded(name: &str) -> Value {
+    serde_json::from_str(&repository_file(&format!("tests/data/service-catalog/{name}.json"))).unwrap()
+}
+
+#[test]
+fn each_state_recorded_from_service_catalog() {
+    let cases = [
+        ("provisioned", ("in_sync", "ready")),
+        ("secret-changed-unnoticed", ("drifted", "ready")),
+        ("secret-change-delivered", ("in_sync", "ready")),
+        ("update-in-progress", ("busy", "updating")),
+        ("update-succeeded", ("in_sync", "ready")),
+        ("update-refused", ("failed", "failed")),
+        ("update-failed-async", ("failed", "failed")),
+        ("plan-name-changed-ref-kept", ("drifted", "not_ready")),
+        ("plan-changed", ("in_sync", "ready")),
+        ("deprovision-failing", ("stuck", "updating")),
+    ];
+    for (name, expected) in cases {
+        let object = recorded(name);
+        let plan = object["spec"]["clusterServicePlanExternalName"].as_str().unwrap();
+        let secret = json!({"status": name == "provisioned"}).to_string();
+        assert_eq!(state_and_health(subject(&object, &[("plan", plan)], Some(&secret))), expected, "{name}");
+    }
+}
+
+#[test]
+fn each_checksum_that_go_computed_matches() {
+    for vector in recorded("checksums").as_array().unwrap() {
+        let mut object = recorded("provisioned");
+        object["spec"]["parameters"] = json!(null);
+        let mut state_with = |checksum: &Value| {
+            object["status"]["externalProperties"]["parameterChecksum"] = checksum.clone();
+            state_and_health(subject(&object, &[], vector["parameters"].as_str())).0
+        };
+        assert_eq!([state_with(&vector["checksum"]), state_with(&json!("other"))], ["in_sync", "drifted"], "{vector}");
+    }
+}

@@ -1,0 +1,29 @@
+//! Tests of the real binary on real servers, and of the pure logic. One file for each behaviour.
+
+mod bad_input;
+mod canary;
+mod chaos;
+mod common;
+mod config;
+mod credentials;
+mod cron;
+mod diffing;
+mod docs;
+mod faults;
+mod force_delete;
+mod guards;
+mod health;
+mod journal;
+mod korifi;
+mod lock;
+mod main_job;
+mod other_portal;
+mod properties;
+mod question;
+mod rollback;
+mod saved_plans;
+mod secrets;
+mod service_catalog;
+mod status;
+mod templates;
+mod waves;

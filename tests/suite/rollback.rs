@@ -1,0 +1,156 @@
+//! Every field can be put back.
+
+use std::sync::{
+    atomic::{AtomicUsize, Ordering::SeqCst},
+    mpsc,
+};
+
+use sandbox::{Behaviour, Fault, Kind, ZONE_A};
+use serde_json::json;
+
+use crate::common::*;
+
+#[test]
+fn it_restores_every_field_and_cron_does_not_apply_the_change_again() {
+    let world = world();
+    let instances = world.instance(Kind::POSTGRESQL, "db").create_many(3);
+    let _controller = world.controller();
+    let before: Vec<_> = instances.iter().map(content).collect();
+    world
+        .portal
+        .set_hardcoded("postgresql", json!({VERSION: "16", "spec.parameters.network.serviceType": "LoadBalancer"}));
+    world.portal.set_sales_order("acme", "S1");
+    let run = run_id(&apply(&world, &[]).assert_code(0));
+
+    world.run(&["rollback", "--yes"]).assert_code(2);
+    assert_says(&reason(&roll_back(&world, &run, &[]).assert_code(3), "db-0"), &["--allow-downgrade"]);
+    world
+        .run(&["rollback", "--diff", "--allow-downgrade"])
+        .assert_code(1)
+        .assert_contains(&run)
+        .assert_contains("# rollback");
+    assert_eq!(roll_back(&world, &run, &["--allow-downgrade"]).assert_code(0).count("applied"), 3);
+    assert_eq!(instances.iter().map(content).collect::<Vec<_>>(), before);
+    assert_eq!(roll_back(&world, &run, &[]).assert_code(0).count("in_sync"), 3);
+
+    for _ in 0..2 {
+        world.clear_state();
+        assert_eq!(apply(&world, &[]).assert_code(3).count("halted"), 3);
+    }
+    world.run_json(&["status", "db-0"]).assert_code(3).assert_state("db-0", "halted");
+    assert_eq!(apply(&world, &["--retry-failed"]).assert_code(0).count("applied"), 3);
+    assert!(instances.iter().all(|instance| instance.annotation(MARK).is_none()));
+}
+
+#[test]
+fn a_field_that_was_changed_since_is_left_alone_and_reported() {
+    let world = world();
+    let w = widget(
+        &world,
+        json!({"description": "old", "replicas": 1}),
+        json!({"spec.description": "new", "spec.replicas": 2}),
+    );
+    let run = run_id(&apply(&world, &[]));
+    w.patch(json!({"spec": {"replicas": 5}}));
+
+    let undone = roll_back(&world, &run, &[]).assert_code(1).assert_state("w", "stale");
+    assert_says(&reason(&undone, "w"), &["spec.replicas"]);
+    assert_eq!([w.at("/spec/description"), w.at("/spec/replicas")], [json!("old"), json!(5)]);
+    apply(&world, &[]).assert_state("w", "halted");
+
+    w.recreate();
+    w.patch(json!({"spec": {"description": "new"}}));
+    roll_back(&world, &run, &[]).assert_state("w", "stale");
+    assert_eq!(w.at("/spec/description"), "new");
+}
+
+#[test]
+fn the_halt_holds_for_another_spelling_and_ends_with_another_value() {
+    let world = world();
+    let db = world.add(Kind::POSTGRESQL, "db");
+    let ask = |disk: &str| world.portal.set_hardcoded("postgresql", json!({"spec.parameters.size.disk": disk}));
+    ask("2Gi");
+    roll_back(&world, &run_id(&apply(&world, &["--no-wait"])), &["--no-wait"]).assert_code(0);
+    ask("2048Mi");
+    apply(&world, &[]).assert_state("db", "halted");
+    ask("3Gi");
+    apply(&world, &[]).assert_state("db", "applied");
+    assert_eq!(db.annotation(MARK), None);
+}
+
+#[test]
+fn a_failed_canary_is_rolled_back_and_the_rest_stay_halted() {
+    let world = world();
+    let instances = fleet(&world, 3);
+    let controller = world.controller();
+    controller.on_version("15.0.0", Behaviour::fail());
+    ask_for(&world, "15.0.0");
+    let run = run_id(&apply_impatiently(&world, &[]).assert_code(3));
+
+    assert_eq!(roll_back(&world, &run, &[]).assert_code(0).json()["summary"], json!({"applied": 1}));
+    assert_eq!(apply(&world, &[]).count("halted"), 3);
+    assert_eq!(count_at(&instances, "14.0.0"), 3);
+
+    ask_for(&world, "14.0.0");
+    apply(&world, &[]).assert_code(0);
+    assert_eq!(instances[0].annotation(MARK), None);
+}
+
+#[test]
+fn a_webhook_that_stamps_every_update_does_not_block_it() {
+    let world = world();
+    let w = widget(&world, json!({}), json!({"spec.description": "new"}));
+    let updates = AtomicUsize::new(0);
+    let _webhook =
+        world.mutating_webhook(ZONE_A, move |object| object["spec"]["replicas"] = json!(updates.fetch_add(1, SeqCst)));
+    let run = run_id(&apply(&world, &[]).assert_code(0));
+    roll_back(&world, &run, &[]).assert_code(0).assert_state("w", "applied");
+    assert_eq!(w.at("/spec/description"), json!(null));
+}
+
+#[test]
+fn after_a_kill_at_any_of_twenty_moments_it_restores_exactly_and_running_again_finishes() {
+    let mut random = fastrand::Rng::with_seed(20);
+    for moment in 0..20 {
+        let world = world();
+        let instances = world.instance(Kind::POSTGRESQL, "db").create_many(4);
+        let controller = world.controller();
+        let before: Vec<_> = instances.iter().map(content).collect();
+        world
+            .portal
+            .set_hardcoded("postgresql", json!({VERSION: "16", "spec.parameters.network.serviceType": "LoadBalancer"}));
+
+        // A rollout of four makes eight writes. Each kill comes just before or just after one of them.
+        let (proxy, (reached, kill_now)) = (world.proxy(ZONE_A), mpsc::channel());
+        let (mut writes_left, lands) = (random.usize(0..8), random.bool());
+        proxy.set_rule(move |request| match (request.is_write(), writes_left, reached.clone()) {
+            (false, ..) => Fault::Pass,
+            (true, 0, reached) if lands => Fault::rewrite(move |_| {
+                let _ = reached.send(());
+                std::thread::sleep(std::time::Duration::from_millis(200));
+            }),
+            (true, 0, reached) => reached.send(()).map_or(Fault::Silence, |()| Fault::Silence),
+            _ => {
+                writes_left -= 1;
+                Fault::Pass
+            }
+        });
+        let running = world.command(&[&["--yes"], &PATIENT[..]].concat()).spawn();
+        kill_now.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+        running.kill().assert_code(137);
+        drop(proxy);
+        world.portal.set_credentials(ZONE_A, world.cluster(ZONE_A).credentials().plain());
+        controller.settle();
+        let killed = runs(&world).remove(0);
+        world.run(&["history", &killed]).assert_code(0).assert_contains("not finished");
+
+        let finishes_first = moment % 2 == 1;
+        if finishes_first {
+            apply(&world, &[]).assert_code(0);
+            assert_eq!(count_at(&instances, "16"), 4, "moment {moment}");
+            assert!(instances.iter().all(|instance| instance.annotation(MARK).is_none()));
+        }
+        roll_back(&world, &killed, &["--allow-downgrade"]).assert_code(0);
+        assert_eq!(instances.iter().map(content).collect::<Vec<_>>(), before, "moment {moment}");
+    }
+}
