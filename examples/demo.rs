@@ -21,11 +21,11 @@ This shell points at the demo. Things to try:
   reconcile force-delete old-wiki
   kubectl --context zone-a get codeyinstances -A
 
-The portal is a SQLite file, $PORTAL. Version 16.0.0 of codey breaks its instances; to see the
-canary stop it:
+The portal is a SQLite file, $PORTAL. Version 16.0.0 of codey breaks its
+instances. To see the canary stop it:
 
-  sqlite3 $PORTAL \"UPDATE core_controlplanecrd
-    SET hardcoded_parameters = replace(hardcoded_parameters, '15.0.0', '16.0.0')\"
+  sqlite3 $PORTAL \"UPDATE core_controlplanecrd SET hardcoded_parameters =
+    replace(hardcoded_parameters, '15.0.0', '16.0.0')\"
   reconcile --service codey
 
 Leave the shell to stop the servers.

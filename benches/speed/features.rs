@@ -15,7 +15,10 @@ const TEMPLATE: &str = r#"annotations:
 pub fn time() {
     let columns = Database::BOTH.into_iter().flat_map(|database| [100, 10_000].map(|size| (database, size)));
     let results: Vec<_> = columns.map(|(database, size)| time_all(&Fleet::new(database, size))).collect();
-    heading("Other commands, in seconds", &["Work", "SQLite, 100", "SQLite, 10,000", "PostgreSQL, 100", "PostgreSQL, 10,000"]);
+    heading(
+        "Other commands, in seconds",
+        &["Work", "SQLite, 100", "SQLite, 10,000", "PostgreSQL, 100", "PostgreSQL, 10,000"],
+    );
     for (place, (work, _)) in results[0].iter().enumerate() {
         let figures: Vec<_> = results.iter().map(|column| format!("{:.3}", column[place].1)).collect();
         println!("| {work} | {} |", figures.join(" | "));
@@ -25,7 +28,8 @@ pub fn time() {
 fn time_all(fleet: &Fleet) -> Vec<(&'static str, f64)> {
     let (world, cluster) = (&fleet.world, fleet.world.cluster(ZONE_A));
     let mut results = Vec::new();
-    let mut time = |work, arguments: &[&str], code| results.push((work, medians(3, || [run(world.command(arguments), code)])[0]));
+    let mut time =
+        |work, arguments: &[&str], code| results.push((work, medians(3, || [run(world.command(arguments), code)])[0]));
     let one = fleet.instances[0].id();
 
     time("`--diff`, in sync", &["--diff"], 0);

@@ -27,7 +27,8 @@ pub fn version_patch(major: u32) -> Value {
 
 fn managed_fields(major: u32) -> Value {
     let mut fields = version_patch(major);
-    fields["spec"]["parameters"]["size"] = json!({"cpu": "2", "memory": "4Gi", "requests": {"cpu": "500m", "memory": "1Gi"}});
+    fields["spec"]["parameters"]["size"] =
+        json!({"cpu": "2", "memory": "4Gi", "requests": {"cpu": "500m", "memory": "1Gi"}});
     fields["metadata"] = json!({"annotations": {"billing.servala.com/salesOrderID": SALES_ORDER}});
     fields
 }
@@ -78,8 +79,10 @@ impl Fleet {
     pub fn write_manifests(&self) {
         for instance in &self.instances {
             let mut manifest = managed_fields(self.major.get());
-            (manifest["apiVersion"], manifest["kind"]) = (json!(instance.kind.api_version()), json!(instance.kind.name));
-            (manifest["metadata"]["name"], manifest["metadata"]["namespace"]) = (json!(instance.name), json!(instance.namespace));
+            (manifest["apiVersion"], manifest["kind"]) =
+                (json!(instance.kind.api_version()), json!(instance.kind.name));
+            (manifest["metadata"]["name"], manifest["metadata"]["namespace"]) =
+                (json!(instance.name), json!(instance.namespace));
             self.world.write(&format!("manifests/{}.json", instance.name), manifest.to_string());
         }
     }

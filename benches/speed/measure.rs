@@ -46,7 +46,8 @@ pub fn megabytes(invocation: Invocation) -> f64 {
     let mut peak = 0.0;
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        let kibibytes =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
         peak = kibibytes.unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(1));
     }

@@ -12,7 +12,11 @@ use crate::{
 const ROUNDS: usize = 5;
 
 fn row(work: &str, [ours, kubectl, floor]: [f64; 3]) {
-    println!("| {work} | {ours:.3} s | {kubectl:.3} s | {:.1}x | {floor:.3} s | {:.2}x |", kubectl / ours, ours / floor);
+    println!(
+        "| {work} | {ours:.3} s | {kubectl:.3} s | {:.1}x | {floor:.3} s | {:.2}x |",
+        kubectl / ours,
+        ours / floor
+    );
 }
 
 /// One raw list, then a raw patch with each of these queries for every `step`th instance.

@@ -56,14 +56,17 @@ fn many_kinds(world: &World) {
 }
 
 fn large_objects(world: &World) {
-    let settings: serde_json::Map<_, _> = (0..2000).map(|key| (format!("key-{key}"), json!(format!("{key:090}")))).collect();
+    let settings: serde_json::Map<_, _> =
+        (0..2000).map(|key| (format!("key-{key}"), json!(format!("{key:090}")))).collect();
     world.instance(Kind::WIDGET, "w").spec(json!({"settings": settings})).create_many(300);
     world.portal.set_hardcoded("widget", json!({"spec.version": "1.0"}));
 }
 
 fn different_changes(world: &World) {
     world.instance(Kind::FORGEJO, "git").create_many(2000);
-    world.write_config("annotations:\n  items: {items: [{name: '{{ row.name }}', replicas: '{{ live.spec.parameters.instances }}'}]}");
+    world.write_config(
+        "annotations:\n  items: {items: [{name: '{{ row.name }}', replicas: '{{ live.spec.parameters.instances }}'}]}",
+    );
 }
 
 fn secrets(world: &World) {

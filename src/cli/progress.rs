@@ -37,6 +37,9 @@ impl<'a> Progress<'a> {
             Event::Trying { id, is_resumed: true } => {
                 ui.aside(&format!("waiting for {id}, which an earlier run changed"))
             }
+            Event::Canary { id, doing } => {
+                self.bar.set_message(format!("· {}", text::printable(&format!("{}: {doing}", id.name))))
+            }
             Event::Unsettled(0) => self.bar.set_message(""),
             Event::Unsettled(count) => self.bar.set_message(format!("· waiting for {count}")),
             Event::Relapsed(id) => {

@@ -37,7 +37,16 @@ pub async fn line(app: &App, patience: Duration, prompt: &str) -> Option<String>
             page.line(&[(Tone::Caution, &format!("No answer in {}.", text::duration(patience)))]);
         });
     }
-    Some(answer.ok()?.ok()?.ok()?.trim().to_owned())
+    match answer.ok()?.ok()? {
+        Ok(typed) => Some(typed.trim().to_owned()),
+        Err(dialoguer::Error::IO(error)) => {
+            // For Ctrl-C, dialoguer raises SIGINT, which takes a moment to arrive.
+            if error.kind() == io::ErrorKind::Interrupted {
+                let _ = tokio::time::timeout(Duration::from_secs(1), app.interrupt.cancelled()).await;
+            }
+            None
+        }
+    }
 }
 
 /// The choice that was typed in full or by its first letter. Enter alone is `no`, and silence `quit`.

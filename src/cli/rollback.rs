@@ -35,7 +35,7 @@ pub async fn run(app: &App, args: &RollbackArgs) -> Result<Exit, Problem> {
     if header.command == Command::ForceDelete {
         let backup = state.backup_path(&header.id);
         return Err(Problem::new(format!("run {} was a force-delete, which cannot be undone", header.id))
-            .hint(format!("to make the objects again, without their data: kubectl create -f {}", backup.display())));
+            .hint(format!("to make the objects again, without their data:\nkubectl create -f {}", backup.display())));
     }
     app.ui.aside(&format!("Undoing run {} by {}", header.id, header.who));
     if run.listed.finished.is_none() {

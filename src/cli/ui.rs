@@ -121,7 +121,7 @@ impl Ui {
             return ProgressBar::hidden();
         }
         let style = ProgressStyle::with_template(
-            "{spinner} {prefix} {bar:20.cyan/dim} {human_pos}/{human_len} {elapsed} {wide_msg}",
+            "{spinner} {prefix} {bar:12.cyan/dim} {human_pos}/{human_len} {elapsed} {wide_msg}",
         );
         let bar = ProgressBar::new(total as u64).with_style(style.expect("the template is valid")).with_prefix(title);
         bar.enable_steady_tick(Duration::from_millis(120));

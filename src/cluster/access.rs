@@ -110,7 +110,7 @@ impl Login {
                 format!("correct the credentials of {name} in the portal"),
             ),
             Access::Context(context) => {
-                let hint = format!("check the context with: kubectl --context {context} get --raw /version");
+                let hint = format!("check the context with:\nkubectl --context {context} get --raw /version");
                 (self.with_context(context)?, context.as_str(), hint)
             }
         };

@@ -90,7 +90,7 @@ fn barred_by(planner: &Planner, outcome: &Outcome, detail: &Detail, will_wait: b
 /// The reason for a halt. `what` says what became of the value.
 pub fn halt(setting: &Setting, what: &str) -> Problem {
     Problem::new(format!("the same value of {} {what}", setting.path))
-        .hint("correct the value in the portal, or pass --retry-failed to try it again")
+        .hint("correct the value in the portal, or pass --retry-failed")
 }
 
 fn settings(planner: &Planner, Outcome { row, change, .. }: &Outcome) -> impl Iterator<Item = (String, Setting)> {

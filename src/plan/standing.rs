@@ -80,7 +80,7 @@ impl Standing {
             standing.failure = is_over.then(|| {
                 let (run, why) = (&found.run, evidence.health.describe());
                 Problem::new(format!("it has not become ready since run {run} changed it: {why}"))
-                    .hint(format!("correct the value in the portal, or run: reconcile rollback {run}"))
+                    .hint(format!("correct the value in the portal, or undo it with:\nreconcile rollback {run}"))
             });
         }
         if !is_unwell && mark.written.is_empty() {

@@ -169,7 +169,7 @@ impl Planner {
         }
         let why = failure.map(|why| format!(": {why}")).unwrap_or_default();
         let problem = Problem::new(format!("it has not been deleted since {since}{why}"))
-            .hint(format!("see what holds it with: reconcile force-delete {} --diff", row.id));
+            .hint(format!("see what holds it with:\nreconcile force-delete {} --diff", row.id));
         Some((State::Stuck, problem))
     }
 

@@ -61,7 +61,7 @@ impl<'a> Group<'a> {
 
     pub fn draw(&self, page: &mut Page, shows_changes: bool) {
         let first = self.first();
-        let (who, state) = (self.who(), (Tone::of(first.state), first.state.name()));
+        let (who, state) = (self.who(page), (Tone::of(first.state), first.state.name()));
         match &first.reason {
             Some(reason) => {
                 page.problem(&[state, (Tone::Plain, "  "), (Tone::Strong, &who), (Tone::Plain, "  ")], reason)
@@ -77,14 +77,17 @@ impl<'a> Group<'a> {
         first.notes.iter().for_each(|note| page.note(note));
     }
 
-    fn who(&self) -> String {
+    fn who(&self, page: &Page) -> String {
         let ids = || self.members.iter().map(|(_, outcome)| &outcome.row.id);
         if self.members.len() == 1 {
             return text::list(ids());
         }
         let planes: BTreeSet<_> = ids().map(|id| &id.control_plane).collect();
         let place = if planes.len() == 1 { text::list(planes) } else { text::count(planes.len(), "control plane") };
-        let examples = text::some_of(ids(), if self.members.len() == 3 { 3 } else { 2 });
-        format!("{} on {place} ({examples})", text::count(self.members.len(), "instance"))
+        let naming = |most| {
+            format!("{} on {place} ({})", text::count(self.members.len(), "instance"), text::some_of(ids(), most))
+        };
+        // The service or state goes in front of it.
+        Some(naming(2)).filter(|who| page.has_room_for(who.len() + 12)).unwrap_or_else(|| naming(1))
     }
 }

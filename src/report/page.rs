@@ -72,6 +72,10 @@ impl Page {
         self.text
     }
 
+    pub fn has_room_for(&self, columns: usize) -> bool {
+        self.look.width.is_none_or(|width| columns <= width)
+    }
+
     /// One line, however long.
     pub fn line(&mut self, spans: &[Span]) {
         let line = self.paint(spans);
@@ -85,7 +89,11 @@ impl Page {
 
     /// Prose, which a terminal gets in lines that fit it.
     pub fn prose(&mut self, indent: usize, spans: &[Span]) {
-        let (first, rest) = (" ".repeat(indent), " ".repeat(indent.max(2) + 2));
+        self.hanging(indent, indent.max(2) + 2, spans);
+    }
+
+    fn hanging(&mut self, first: usize, rest: usize, spans: &[Span]) {
+        let (first, rest) = (" ".repeat(first), " ".repeat(rest));
         let line = self.paint(spans);
         let Some(width) = self.look.width else { return self.text.push_str(&format!("{first}{line}\n")) };
         let options = textwrap::Options::new(width).initial_indent(&first).subsequent_indent(&rest);
@@ -97,7 +105,15 @@ impl Page {
 
     /// `lead`, the message, and the hint below them.
     pub fn problem(&mut self, lead: &[Span], problem: &Problem) {
-        self.prose(0, &[lead, &[(Tone::Plain, &problem.message)]].concat());
+        let length = |spans: &[Span]| spans.iter().map(|(_, text)| console::measure_text_width(text)).sum::<usize>();
+        let whole = [lead, &[(Tone::Plain, &problem.message)]].concat();
+        match self.look.width.is_some_and(|width| length(&whole) > width && length(lead) > width / 3) {
+            true => {
+                self.prose(0, lead);
+                self.hanging(4, 4, &[(Tone::Plain, &problem.message)]);
+            }
+            false => self.prose(0, &whole),
+        }
         let mut lines = problem.hint.iter().flat_map(|hint| hint.lines());
         if let Some(first) = lines.next() {
             self.prose(4, &[(Tone::Note, "hint: "), (Tone::Plain, first)]);

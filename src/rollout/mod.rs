@@ -35,6 +35,11 @@ pub enum Event<'a> {
         id: &'a InstanceId,
         is_resumed: bool,
     },
+    /// What a canary's status says, or how long its soak goes on.
+    Canary {
+        id: &'a InstanceId,
+        doing: &'a str,
+    },
     /// How many instances are written and not yet settled.
     Unsettled(usize),
     /// An instance that had passed is unwell, and will be `Done` once more.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Rollout, job::Job};
+use super::{Event, Rollout, job::Job};
 use crate::{
     cluster::{Error, Feed},
     model::{FieldPath, HealthLabel, Object, Problem, Row, State, text},
@@ -21,6 +21,7 @@ pub struct Terms {
     pub soak: Duration,
     /// How much of the soak it already has behind it, if it is ready now.
     pub soaked: Duration,
+    pub is_canary: bool,
 }
 
 pub enum Verdict {
@@ -52,6 +53,8 @@ impl Rollout<'_> {
     pub(super) async fn observe(&self, job: &mut Job, feed: &mut Feed, terms: &Terms) -> Verdict {
         let row = job.finding.outcome.row.clone();
         let profile = self.surveyor.planner.profile(&row);
+        let secrets =
+            terms.is_canary.then(|| self.surveyor.planner.secrets(&job.detail().subject, &job.finding.outcome.change));
         let live = &mut job.detail_mut().subject.live;
         let written = live.clone();
         let mut stretch: Option<Stretch> = None;
@@ -84,6 +87,12 @@ impl Rollout<'_> {
                     true => Verdict::Passed(HealthLabel::Unverified),
                     false => Verdict::Failed(health.describe().into()),
                 };
+            }
+
+            if let Some(secrets) = &secrets {
+                let soaking = || format!("ready, and must stay so for {}", text::duration(terms.soak));
+                let doing = if health.is_well() { soaking() } else { secrets.scrub(health.describe()) };
+                self.tell(Event::Canary { id: &row.id, doing: &doing });
             }
 
             is_first = false;

@@ -118,11 +118,12 @@ impl Rollout<'_> {
             deadline: Instant::now() + time_left,
             soak: self.pace.soak(turn.claims.iter().any(|setting| profile.is_version(&setting.path))),
             soaked,
+            is_canary: !turn.claims.is_empty(),
         }
     }
 
     async fn try_out(&self, Player { job, turn, feed }: &mut Player, terms: Terms) -> Fate {
-        if !turn.claims.is_empty() {
+        if terms.is_canary {
             self.tell(Event::Trying { id: job.id(), is_resumed: turn.is_resumed });
         }
         job.was_tried = true;
@@ -140,7 +141,7 @@ impl Rollout<'_> {
                 let run = job.mark.as_ref().map_or(&self.journal.run, |mark| &mark.run);
                 let what = if job.relapses > 0 { "failed after it had passed" } else { "did not become ready" };
                 let problem = Problem::new(format!("it {what}: {}", secrets.scrub(&why)))
-                    .hint(format!("correct the value in the portal, or run: reconcile rollback {run}"));
+                    .hint(format!("correct the value in the portal, or undo it with:\nreconcile rollback {run}"));
                 job.end(State::Failed, problem);
                 job.finding.outcome.health = Some(HealthLabel::Failed);
                 if let Some(mark) = job.mark.clone() {

@@ -45,7 +45,7 @@ pub async fn gather(
     let attempts = if rows.len() > LISTED_PER_GET || unmanaged.is_some() { LIST_ATTEMPTS } else { 0 };
     let mut listed = Ok(false);
     for _ in 0..attempts {
-        let wanted = AtomicUsize::new(unseen.len());
+        let wanted = AtomicUsize::new(places.len());
         let is_worth_it = |page: &Page| {
             let here = page.items.iter().filter(|item| places.contains_key(&(item.namespace(), item.name()))).count();
             let after = wanted.load(Relaxed).saturating_sub(here);

@@ -11,7 +11,7 @@ use std::{
 };
 
 pub use examine::CONFLICT_TRIES;
-use futures::{StreamExt, future::join_all, stream};
+use futures::{StreamExt, channel::mpsc, future::join_all};
 use jiff::Timestamp;
 pub use locate::{Located, NotLocated, Search};
 use tokio_util::task::AbortOnDropHandle;
@@ -138,24 +138,25 @@ impl Surveyor {
         set_aside(&mut rows, State::Refused, &|row| wrong_scope(&api, &row.id));
 
         // Most instances are judged as their page goes by, and their objects are dropped at once.
-        let mut open = Vec::new();
+        // The others go to the server again while the list is still being read.
+        let (open, opened) = mpsc::unbounded();
         let now = Timestamp::now();
-        gather::gather(&api, rows, unmanaged, |row, live| match live.map(|live| self.judge_unaided(&row, live, now)) {
-            Ok(Ok(finding)) => {
-                findings.push(finding);
-                tick();
+        let judged = &mut findings;
+        let gathering = gather::gather(&api, rows, unmanaged, move |row, live| {
+            match live.map(|live| self.judge_unaided(&row, live, now)) {
+                Ok(Ok(finding)) => {
+                    judged.push(finding);
+                    tick();
+                }
+                Ok(Err(live)) => _ = open.unbounded_send((row, Ok(*live))),
+                Err(error) => _ = open.unbounded_send((row, Err(error))),
             }
-            Ok(Err(live)) => open.push((row, Ok(*live))),
-            Err(error) => open.push((row, Err(error))),
-        })
-        .await;
+        });
         let examine =
             |(row, live): (Arc<Row>, Result<Object, Error>)| self.examine(&api, row, live, Moment::BeforeApproval);
-        let mut examined = stream::iter(open).map(examine).buffer_unordered(api.cluster.limits.concurrency);
-        while let Some(finding) = examined.next().await {
-            findings.push(finding);
-            tick();
-        }
+        let examining = opened.map(examine).buffer_unordered(api.cluster.limits.concurrency).inspect(|_| tick());
+        let ((), examined) = tokio::join!(gathering, examining.collect::<Vec<_>>());
+        findings.extend(examined);
         findings
     }
 }

@@ -1,0 +1,216 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_reconcile_global_optspecs
+    string join \n diff y/yes save= plan= no-dry-run answer-timeout= control-plane= service= organization= kind= n/namespace= instance= only= allow-downgrade max-changes= retry-failed waves= max-in-flight= max-failures= timeout= soak= no-wait events config= database-url= kubeconfig= state-dir= request-timeout= concurrency= o/output= color= q/quiet v/verbose expand metrics-file= h/help V/version
+end
+
+function __fish_reconcile_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_reconcile_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_reconcile_using_subcommand
+    set -l cmd (__fish_reconcile_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c reconcile -n "__fish_reconcile_needs_command" -l save -d 'With --diff: save what was shown, for --plan' -r -F
+complete -c reconcile -n "__fish_reconcile_needs_command" -l plan -d 'Apply only those changes that are still exactly as in this saved plan' -r -F
+complete -c reconcile -n "__fish_reconcile_needs_command" -l answer-timeout -d 'How long a question waits before it counts as no [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l control-plane -d 'Only instances on this control plane' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l only -d 'Only the fields from this source' -r -f -a "hardcoded\t''
+plan\t''
+annotations\t''"
+complete -c reconcile -n "__fish_reconcile_needs_command" -l max-changes -d 'Leave for a person any change that goes to more instances than this' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l waves -d 'Sizes of the first waves; the rest follow [default: 1,10%]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l max-in-flight -d 'Instances that may be written and not yet settled [default: 50]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l max-failures -d 'Failures that a service may have before its rollout halts [default: 0]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l timeout -d 'How long an instance has to become ready, not counting the soak [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l soak -d 'How long it must stay ready where nothing proves that the change took effect [default: 30s; 5m for the canary of a new version]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_needs_command" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_needs_command" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_needs_command" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_needs_command" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_needs_command" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_needs_command" -l diff -d 'Show the diff, and write nothing'
+complete -c reconcile -n "__fish_reconcile_needs_command" -s y -l yes -d 'Apply without asking'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-downgrade -d 'Allow a lower version'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l retry-failed -d 'Try a change again that failed or was rolled back'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l no-wait -d 'Write everything now, with no canary and no health check'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l events -d 'Also record a Kubernetes Event on each changed instance'
+complete -c reconcile -n "__fish_reconcile_needs_command" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_needs_command" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c reconcile -n "__fish_reconcile_needs_command" -s V -l version -d 'Print version'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "status" -d 'Show the state and health of every instance, or one instance in detail'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "check" -d 'Test the set-up, from the config file to permissions'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "history" -d 'List past runs, or show one in full'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "rollback" -d 'Undo a run, through the same diff, question and rollout'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "force-delete" -d 'Remove an instance that will not delete'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "completions" -d 'Print completions for a shell'
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l control-plane -d 'Only instances on this control plane' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s h -l help -d 'Print help'
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l control-plane -d 'Only instances on this control plane' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s h -l help -d 'Print help'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l save -d 'With --diff: save what was shown, for --plan' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l plan -d 'Apply only those changes that are still exactly as in this saved plan' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l answer-timeout -d 'How long a question waits before it counts as no [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l control-plane -d 'Only instances on this control plane' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l only -d 'Only the fields from this source' -r -f -a "hardcoded\t''
+plan\t''
+annotations\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-changes -d 'Leave for a person any change that goes to more instances than this' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l waves -d 'Sizes of the first waves; the rest follow [default: 1,10%]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-in-flight -d 'Instances that may be written and not yet settled [default: 50]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-failures -d 'Failures that a service may have before its rollout halts [default: 0]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l timeout -d 'How long an instance has to become ready, not counting the soak [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l soak -d 'How long it must stay ready where nothing proves that the change took effect [default: 30s; 5m for the canary of a new version]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l diff -d 'Show the diff, and write nothing'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s y -l yes -d 'Apply without asking'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-downgrade -d 'Allow a lower version'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l retry-failed -d 'Try a change again that failed or was rolled back'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-wait -d 'Write everything now, with no canary and no health check'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l events -d 'Also record a Kubernetes Event on each changed instance'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l kind -d 'Its kind, where two kinds share the name' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l grace -d 'The controller\'s time to delete it, less what it has already had [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l timeout -d 'How long to wait on while a deprovision is still running [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l answer-timeout -d 'How long the question waits before it counts as no [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l diff -d 'Say why it is stuck, and delete nothing'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -s y -l yes -d 'Do not ask'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l even-if-live -d 'With --yes: also delete an instance that is not already being deleted'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l all-finalizers -d 'Also remove finalizers that are not the platform\'s own'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -s h -l help -d 'Print help'

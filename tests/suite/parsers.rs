@@ -1,0 +1,133 @@
+//! The parsers that this project wrote, on tables and on seeded random input.
+
+use proptest::prelude::*;
+use reconcile::{
+    model::{FieldPath, InstanceName},
+    plan::{quantity::Quantity, version::is_lower},
+};
+
+use crate::properties::seeded;
+
+#[test]
+fn quantities_compare_exactly() {
+    let equal = [
+        ("1", "1000m"),
+        ("0.50", "500m"),
+        (".5", "5e-1"),
+        ("2048Mi", "2Gi"),
+        ("1.5Gi", "1536Mi"),
+        ("1Ei", "1152921504606846976"),
+        ("1E", "1e18"),
+        ("-0", "0Ki"),
+        ("+1.", "1"),
+    ];
+    for (a, b) in equal {
+        assert_eq!(Quantity::parse(a).unwrap(), Quantity::parse(b).unwrap(), "{a} and {b}");
+    }
+    for (a, b) in [("1G", "1Gi"), ("1m", "1M"), ("1073741825", "1Gi"), ("-1", "1")] {
+        assert_ne!(Quantity::parse(a).unwrap(), Quantity::parse(b).unwrap(), "{a} and {b}");
+    }
+    for invalid in
+        ["", ".", "Gi", "1K", "1GB", "1 Gi", "1,5", "1.2.3", "1e", "--1", "1e99999999999", "１", "0.0.0", "1.0."]
+    {
+        assert_eq!(Quantity::parse(invalid), None, "{invalid}");
+    }
+}
+
+#[test]
+fn versions_are_ordered_by_their_numbers() {
+    for (lower, higher) in [
+        ("9", "10"),
+        ("1.9", "1.10"),
+        ("14.9.9", "15"),
+        ("v1.2", "1.3"),
+        ("2.0.0-rc2", "2.0.0-rc10"),
+        ("2.0.0-rc1", "2"),
+        ("1", "99999999999999999999999"),
+    ] {
+        assert!(is_lower(lower, higher) && !is_lower(higher, lower), "{lower} and {higher}");
+    }
+    for (a, b) in [("15", "15.0.0"), ("latest", "15"), ("16-alpine", "16"), ("", "1")] {
+        assert!(!is_lower(a, b) && !is_lower(b, a), "{a} and {b}");
+    }
+}
+
+#[test]
+fn field_paths_quote_keys_and_keep_an_annotations_dots() {
+    let cases = [
+        ("spec.a.b", &["spec", "a", "b"][..]),
+        (r#"spec["a.b"].c"#, &["spec", "a.b", "c"]),
+        (r#"spec.["a\"]"]"#, &["spec", "a\"]"]),
+        ("metadata.annotations.example.com/a.b", &["metadata", "annotations", "example.com/a.b"]),
+        (r#"metadata.labels["a.b"]"#, &["metadata", "labels", "a.b"]),
+    ];
+    for (text, keys) in cases {
+        assert_eq!(text.parse::<FieldPath>().unwrap().keys(), keys);
+    }
+    for invalid in ["", ".spec", "spec.", "spec[0]", "spec[a]", r#"spec["a""#, r#"spec["a"]b"#, "spec. a"] {
+        assert!(invalid.parse::<FieldPath>().is_err(), "{invalid}");
+    }
+}
+
+/// Short texts of these pieces, with now and then any character.
+fn text_of(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
+    let piece = prop_oneof![12 => prop::sample::select(pieces).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
+    prop::collection::vec(piece, 0..7).prop_map(|pieces| pieces.concat())
+}
+
+const PATH: &[&str] =
+    &["spec", "metadata", "annotations", "labels", "a", ".", ".", "[", "]", "\"", "[\"", "\"]", "\\", " ", "0"];
+const AMOUNT: &[&str] =
+    &["0", "1", "5", "000", "99999999999999999999", "2147483647", ".", "-", "+", "e", "E", "m", "Ki", "Ei", "n"];
+const VERSION: &[&str] = &["0", "1", "2", "10", ".", ".", "-", "v", "rc", "beta", "alpine", "+", " "];
+
+proptest! {
+    #![proptest_config(seeded(std::env::var("FUZZ_CASES").map_or(3000, |cases| cases.parse().unwrap())))]
+
+    #[test]
+    fn any_keys_survive_being_written_as_a_path(keys in prop::collection::vec(text_of(PATH), 1..5), root in 0..3_usize) {
+        let root = ["metadata", "annotations"][..root].iter().map(|key| key.to_string());
+        let path = FieldPath::of(&root.chain(keys).collect::<Vec<_>>());
+        prop_assert_eq!(path.to_string().parse(), Ok(path));
+    }
+
+    #[test]
+    fn a_path_that_parses_reads_the_same_when_written_out(text in text_of(PATH)) {
+        if let Ok(path) = text.parse::<FieldPath>() {
+            prop_assert_eq!(path.to_string().parse(), Ok(path));
+        }
+    }
+
+    #[test]
+    fn only_what_kubernetes_calls_a_quantity_is_one(text in text_of(AMOUNT)) {
+        static GRAMMAR: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$").unwrap()
+        });
+        let is_quantity = Quantity::parse(&text).is_some();
+        // Only more digits than Kubernetes itself keeps may be turned away.
+        let is_huge = text.len() > 10;
+        prop_assert!(is_quantity == GRAMMAR.is_match(&text) || (is_huge && !is_quantity));
+    }
+
+    #[test]
+    fn an_amount_is_equal_in_every_unit_and_to_no_other(amount in 0..u64::MAX, power in 0..6_u32) {
+        let scaled = Quantity::parse(&format!("{amount}{}", ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"][power as usize])).unwrap();
+        let bytes = u128::from(amount) * 1024_u128.pow(power + 1);
+        prop_assert_eq!(Quantity::parse(&format!("{bytes}000m")), Some(scaled));
+        prop_assert_ne!(Quantity::parse(&(bytes + 1).to_string()), Some(scaled));
+    }
+
+    #[test]
+    fn versions_have_a_strict_order([a, b, c] in prop::array::uniform3(text_of(VERSION))) {
+        prop_assert!(!is_lower(&a, &a) && !(is_lower(&a, &b) && is_lower(&b, &a)));
+        prop_assert!(!(is_lower(&a, &b) && is_lower(&b, &c)) || is_lower(&a, &c));
+    }
+
+    #[test]
+    fn an_instance_name_that_parses_loses_nothing(text in text_of(&["a", "zone", "/", "/", "-", "*", " "])) {
+        if let Ok(name) = text.parse::<InstanceName>() {
+            prop_assert!(!name.name.is_empty() && !name.name.contains('/'));
+            prop_assert_eq!(name.to_string(), text);
+        }
+    }
+}
