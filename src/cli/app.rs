@@ -133,6 +133,18 @@ impl App {
             .ok_or_else(|| Problem::new("there is no home folder for the journal").hint("pass --state-dir"))
     }
 
+    /// Refuses to let an output replace a file that the run reads.
+    pub fn check_output(&self, path: &Path) -> Result<(), Problem> {
+        let Ok(target) = path.canonicalize() else { return Ok(()) };
+        let database = self.address().ok().and_then(Address::into_file);
+        let mut inputs = self.config.path.iter().cloned().chain(database).chain(self.login().kubeconfigs);
+        match inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
+            true => Err(Problem::new(format!("{} is a file that reconcile reads", path.display()))
+                .hint("write to another file")),
+            false => Ok(()),
+        }
+    }
+
     pub fn login(&self) -> Login {
         let file = &self.config.file;
         let keys =

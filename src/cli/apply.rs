@@ -8,7 +8,7 @@ use std::{
 use super::{
     app::{App, who},
     apply_args::ApplyArgs,
-    plan_file,
+    doubts, plan_file,
     progress::Progress,
     question,
     scope::Scope,
@@ -43,6 +43,7 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
     if will_ask && !app.ui.is_interactive() {
         return Err(Problem::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to apply"));
     }
+    args.save.iter().try_for_each(|path| app.check_output(path))?;
     let saved = args.plan.as_deref().map(plan_file::load).transpose()?;
     let mut session = Session::open(app, &args.selectors).await?;
     match session.verify_holds(app) {
@@ -50,6 +51,7 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
         Err(problem) if undone.is_some() => app.ui.warning(&problem),
         verified => verified?,
     }
+    doubts::about_portal(app, &session).iter().for_each(|doubt| app.ui.warning(doubt));
     let mut review = Review::survey(app, args, &session, saved, undone.as_ref()).await;
     let targets = session.targets(!args.no_dry_run);
 
@@ -201,6 +203,9 @@ impl<'a> Review<'a> {
         let is_visible = |finding: &Finding| self.duty(finding).is_some_and(|duty| duty != Duty::Tidy);
         let visible: BTreeSet<_> =
             self.findings.iter().filter(|it| is_visible(it)).map(|it| it.outcome.row.id.clone()).collect();
+        let resumed = self.findings.iter().filter(|finding| self.duty(finding) == Some(Duty::Resume));
+        let earlier: BTreeSet<_> =
+            resumed.filter_map(|it| Some(it.detail.as_ref()?.standing.run().to_owned())).collect();
         let (due, rest) =
             std::mem::take(&mut self.findings).into_iter().partition(|finding| self.duty(finding).is_some());
 
@@ -223,7 +228,7 @@ impl<'a> Review<'a> {
                 groups::draw_notable(page, troubled, groups::Detail { expand: false, shows_changes: false });
                 report::run::summary(page, self.outcomes(), "drifted");
                 if self.outcomes().any(|outcome| outcome.is_written) {
-                    page.prose(0, &[(Tone::Faint, "To undo: "), (Tone::Plain, &format!("reconcile rollback {run}"))]);
+                    report::run::how_to_undo(page, &run, &earlier);
                 }
             });
         }

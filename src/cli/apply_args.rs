@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use super::app::App;
 use crate::{
-    config::{Selectors, Waves, duration, positive_duration},
+    config::{Selectors, Waves, above_zero, duration, positive_duration},
     model::Source,
     rollout::Pace,
 };
@@ -54,7 +54,7 @@ pub struct ApplyArgs {
     #[arg(long, value_name = "SIZES", help_heading = "Rollout")]
     waves: Option<Waves>,
     /// Instances that may be written and not yet settled [default: 50]
-    #[arg(long, value_name = "N", help_heading = "Rollout")]
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>, help_heading = "Rollout")]
     max_in_flight: Option<NonZeroUsize>,
     /// Failures that a service may have before its rollout halts [default: 0]
     #[arg(long, value_name = "N", help_heading = "Rollout")]

@@ -5,7 +5,7 @@ use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{apply_args::ApplyArgs, check, force_delete, history, rollback, status};
-use crate::config::{ColorChoice, positive_duration};
+use crate::config::{ColorChoice, above_zero, positive_duration};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -70,7 +70,7 @@ pub struct SettingArgs {
     #[arg(long, global = true, value_name = "TIME", value_parser = positive_duration, display_order = 104)]
     pub request_timeout: Option<Duration>,
     /// Requests at a time for each control plane [default: 32]
-    #[arg(long, global = true, value_name = "N", display_order = 105)]
+    #[arg(long, global = true, value_name = "N", value_parser = above_zero::<NonZeroU16>, display_order = 105)]
     pub concurrency: Option<NonZeroU16>,
 }
 

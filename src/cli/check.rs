@@ -5,11 +5,16 @@ use std::{collections::BTreeSet, sync::Arc};
 use clap::Args;
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 
-use super::{app::App, session::Session, ui::Ui};
+use super::{
+    app::App,
+    doubts,
+    session::{self, Session},
+    ui::Ui,
+};
 use crate::{
     cluster::{Api, Cluster, Error},
     config::Selectors,
-    model::{Column, Exit, Problem, Row, State, text},
+    model::{Exit, Problem, Row, State, text},
     plan::{Goal, Rules},
     report::check::{self, Step, Verdict},
     survey::{Surveyor, batches},
@@ -68,20 +73,22 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
 
 async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> Vec<Step> {
     let rows = session.selected(selectors);
-    let rules = Rules { only: Vec::new(), allow_downgrade: true, retry_failed: false, timeout: app.timeout(None) };
-    let surveyor = session.surveyor(app, rules, Goal::Portal, false);
+    let rules = || Rules { only: Vec::new(), allow_downgrade: true, retry_failed: false, timeout: app.timeout(None) };
+    let surveyor = session.surveyor(app, rules(), Goal::Portal, false);
     let planes: BTreeSet<_> = rows.iter().map(|row| &row.id.control_plane).filter(|name| !name.is_empty()).collect();
     let (instances, on) = (text::count(rows.len(), "instance"), text::count(planes.len(), "control plane"));
     let mut steps = vec![Step::ok("portal", format!("{}: {instances} on {on}", session.label))];
     steps.extend(session.portal.probe_locks().err().map(|problem| Step::failed("lock", problem)));
-    steps.extend(likely_typos(app, session).into_iter().map(|problem| Step::warning("config", problem)));
+    steps.extend(doubts::about_portal(app, session).into_iter().map(|problem| Step::warning("portal", problem)));
+    steps.extend(doubts::about_profile_names(app, session).into_iter().map(|problem| Step::warning("config", problem)));
 
     let on_plane = |name: &Arc<str>| rows.iter().filter(|row| row.id.control_plane == *name).cloned().collect();
     let checked = planes.into_iter().map(|name| check_control_plane(app, &surveyor, name, on_plane(name)));
     steps.extend(join_all(checked).await.into_iter().flatten());
 
-    // Templates and some of a row's values can only be judged against the live object.
-    let findings = super::session::survey(app, &surveyor, &rows, None).await;
+    // Templates and values can only be judged against the live object, and by its server.
+    let may_patch = !steps.iter().any(Step::has_failed);
+    let findings = session::survey(app, &session.surveyor(app, rules(), Goal::Portal, may_patch), &rows, None).await;
     let problems = findings.iter().filter_map(|finding| {
         let outcome = &finding.outcome;
         let problem = match outcome.state {
@@ -92,33 +99,6 @@ async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> V
     });
     steps.extend(check::grouped("rows", problems));
     steps
-}
-
-/// Names that are allowed, but that nothing uses.
-fn likely_typos(app: &App, session: &Session) -> Vec<Problem> {
-    let kinds: BTreeSet<_> = session.rows.iter().map(|row| row.id.kind.name.as_str()).collect();
-    let is_used = |key: &str| {
-        session
-            .rows
-            .iter()
-            .any(|row| key == row.id.kind.name || key.split_once('.') == Some((&row.id.kind.name, row.id.kind.group())))
-    };
-    let unused_kinds = app.config.profiles.configured.iter().filter(|key| !is_used(key)).map(|key| {
-        let hint = text::did_you_mean(key, kinds.iter().copied()).unwrap_or_else(|| "write Kind or Kind.group".into());
-        Problem::new(format!("kinds.{key} fits no instance in the portal")).hint(hint)
-    });
-    let columns = session.portal.instance_columns();
-    let absent =
-        || Column::ALL.map(Column::name).into_iter().filter(|known| !columns.iter().any(|column| column == known));
-    let odd_columns = columns.iter().filter_map(|column| {
-        let is_near = |known: &&str| similar::TextDiff::from_chars(*known, column.as_str()).ratio() >= 0.85;
-        let known = absent().find(is_near).filter(|_| !Column::ALL.iter().any(|it| it.name() == column))?;
-        Some(
-            Problem::new(format!("queries.instances returns {column}, which only templates see"))
-                .hint(format!("did you mean {known}?")),
-        )
-    });
-    unused_kinds.chain(odd_columns).collect()
 }
 
 async fn check_control_plane(app: &App, surveyor: &Surveyor, name: &str, rows: Vec<Arc<Row>>) -> Vec<Step> {
@@ -192,5 +172,7 @@ async fn check_kind(
     let is_usable = !lacking.iter().any(Step::has_failed);
     let served =
         is_usable.then(|| Step::ok(&cluster.name, format!("{resource}: {}", text::count(rows.len(), "instance"))));
-    Ok(served.into_iter().chain(lacking).collect())
+    let misspelt =
+        doubts::about_profile_paths(app, api).await.into_iter().map(|problem| Step::warning(&cluster.name, problem));
+    Ok(served.into_iter().chain(lacking).chain(misspelt).collect())
 }

@@ -5,6 +5,7 @@ mod apply;
 mod apply_args;
 mod args;
 mod check;
+mod doubts;
 mod force_delete;
 mod history;
 mod plan_file;
@@ -68,7 +69,12 @@ fn parse() -> Result<Cli, clap::Error> {
     };
     let misplaced = command.get_arguments().find(is_misplaced).and_then(clap::Arg::get_long);
     if let Some((flag, name)) = misplaced.zip(matches.subcommand_name()) {
-        let message = format!("--{flag} goes after the command, as in: reconcile {name} --{flag}");
+        let is_taken =
+            command.find_subcommand(name).is_some_and(|it| it.get_arguments().any(|arg| arg.get_long() == Some(flag)));
+        let message = match is_taken {
+            true => format!("--{flag} goes after the command, as in: reconcile {name} --{flag}"),
+            false => format!("reconcile {name} takes no --{flag}"),
+        };
         return Err(command.error(ErrorKind::ArgumentConflict, message));
     }
     Cli::from_arg_matches(&matches)
@@ -88,6 +94,10 @@ async fn run(cli: Cli) -> Exit {
     let started = Instant::now();
     let (ui, exit, census) = match App::new(&cli.settings, &cli.output, interrupt_on_signal()) {
         Ok(app) => {
+            if let Some(Err(problem)) = cli.output.metrics_file.as_ref().map(|path| app.check_output(path)) {
+                app.ui.error(&problem);
+                return Exit::NotStarted;
+            }
             let exit = run_command(&app, &cli).await;
             (app.ui, exit, app.census.into_inner())
         }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{
     app::App,
+    doubts,
     session::{self, Session},
 };
 use crate::{
@@ -45,6 +46,8 @@ pub struct StatusArgs {
 pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Problem> {
     let everything = Selectors::default();
     let session = Session::open(app, if args.name.is_some() { &everything } else { &args.selectors }).await?;
+    let doubts = doubts::about_portal(app, &session).into_iter().chain(session.verify_holds(app).err());
+    doubts.for_each(|doubt| app.ui.warning(&doubt));
     let surveyor = session.onlooker(app, !args.no_dry_run);
     match &args.name {
         Some(name) => one(app, &session, &surveyor, name, &args.selectors).await,

@@ -85,7 +85,7 @@ impl Ui {
     /// A result that a person must see before a question, wherever stdout goes.
     pub fn review(&self, will_ask: bool, draw: impl Fn(&mut Page)) {
         self.result(&draw);
-        if will_ask && !self.shows_results() {
+        if will_ask && self.is_interactive() && !self.shows_results() {
             self.show(draw);
         }
     }

@@ -7,6 +7,7 @@ use std::{
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::{
@@ -94,5 +95,16 @@ impl Cluster {
             }
         };
         cell.get_or_init(ask).await.clone()
+    }
+}
+
+impl Api {
+    /// The kind's OpenAPI schema, if the server publishes one.
+    pub async fn schema(&self) -> Option<Value> {
+        let kind = self.kind();
+        let path = format!("/openapi/v3{}", root(&kind.api_version));
+        let mut document: Value = self.cluster.fetch(&Request::get(path.clone(), format!("get {path}"))).await.ok()?;
+        let mut schemas = document.pointer_mut("/components/schemas")?.as_object_mut()?.values_mut();
+        schemas.find(|schema| schema["x-kubernetes-group-version-kind"][0]["kind"] == kind.name).map(Value::take)
     }
 }

@@ -9,7 +9,8 @@ use crate::model::RawObject;
 
 /// Large enough that round trips hardly count, and small enough to keep memory flat.
 const PAGE_BYTES: usize = 3 * 1024 * 1024;
-const FIRST_PAGE_ITEMS: usize = 500;
+/// The size of the objects is not known yet.
+const FIRST_PAGE_ITEMS: usize = 100;
 
 #[derive(Deserialize)]
 pub struct Page<'a> {

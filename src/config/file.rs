@@ -34,7 +34,7 @@ pub struct ConfigFile {
     pub encryption: Encryption,
     pub queries: Queries,
     pub control_planes: BTreeMap<String, ControlPlane>,
-    kinds: BTreeMap<String, Profile>,
+    pub kinds: BTreeMap<String, Profile>,
     annotations: AnnotationTemplates,
     pub holds: Vec<Hold>,
     pub defaults: Defaults,

@@ -9,4 +9,4 @@ mod yaml;
 pub use file::{Config, Defaults, Encryption, Queries};
 pub use profile::{Profile, Profiles};
 pub use selectors::{Hold, Selectors};
-pub use values::{ColorChoice, Waves, duration, positive_duration};
+pub use values::{ColorChoice, Waves, above_zero, duration, positive_duration};

@@ -124,10 +124,16 @@ impl Profile {
         change.intended().any(|field| self.versions.contains(&field.path))
     }
 
-    /// Every path that the profile names, as a source of right spellings.
+    /// The paths that a portal is likely to write, as a source of right spellings.
     pub fn known_paths(&self) -> impl Iterator<Item = &FieldPath> {
         let plan = self.plan.iter().flat_map(PlanPaths::paths).map(|(_, path)| path);
         plan.chain(&self.quantities).chain(&self.versions).chain(&self.replicas).chain(&self.pinned_image)
+    }
+
+    pub fn all_paths(&self) -> impl Iterator<Item = &FieldPath> {
+        self.known_paths()
+            .chain(&self.sensitive)
+            .chain(self.proof.iter().flat_map(|proof| [&proof.spec, &proof.status]))
     }
 
     pub fn secrets_in(&self, live: &Object) -> Secrets {
@@ -174,8 +180,6 @@ pub struct Profiles {
     /// By kind, then by API group; `None` stands for any group.
     named: HashMap<String, BTreeMap<Option<String>, Profile>>,
     generic: Profile,
-    /// The keys under `kinds:` in the config file.
-    pub configured: Vec<String>,
 }
 
 impl Profiles {
@@ -193,7 +197,7 @@ impl Profiles {
             let profile = layers.into_iter().flatten().fold(generic.clone(), Profile::overlay);
             named.entry(name.to_owned()).or_default().insert(group.map(str::to_owned), profile);
         }
-        Ok(Self { named, generic, configured: configured.keys().cloned().collect() })
+        Ok(Self { named, generic })
     }
 
     pub fn of(&self, kind: &Kind) -> &Profile {

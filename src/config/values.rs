@@ -31,6 +31,10 @@ pub fn positive_duration(text: &str) -> Result<Duration, Problem> {
     Some(duration(text)?).filter(|length| !length.is_zero()).ok_or_else(|| Problem::new("expected more than zero"))
 }
 
+pub fn above_zero<T: FromStr>(text: &str) -> Result<T, Problem> {
+    text.parse().map_err(|_| Problem::new("expected a whole number above zero"))
+}
+
 /// The sizes of the first waves of a rollout.
 #[derive(Clone)]
 pub struct Waves(Vec<WaveSize>);
@@ -127,7 +131,9 @@ pub(super) mod read {
         }
 
         fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
-            Vec::deserialize(SeqAccessDeserializer::new(items))
+            // An empty selector would match everything, and is what is left when the last name goes.
+            let items = Vec::deserialize(SeqAccessDeserializer::new(items))?;
+            if items.is_empty() { Err(de::Error::custom("the list is empty; remove its entry")) } else { Ok(items) }
         }
     }
 }

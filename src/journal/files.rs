@@ -3,7 +3,7 @@
 use std::{
     fs::{DirBuilder, File, Permissions},
     io::{self, BufWriter, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -51,7 +51,12 @@ pub fn write_atomically(
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<File> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let draft = tempfile::NamedTempFile::new_in(folder).map_err(|error| io::Error::from(error.kind()))?;
+    // Renaming would replace a device such as /dev/null.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let open = |draft: &Path| File::options().write(true).create_new(true).mode(0o600).open(draft);
+    let draft = tempfile::Builder::new().make_in(folder, open)?;
     draft.as_file().set_permissions(Permissions::from_mode(mode))?;
     let mut writer = BufWriter::new(draft.as_file());
     fill(&mut writer)?;

@@ -60,6 +60,11 @@ impl FieldChange {
         self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| hidden(old) != hidden(new))
     }
 
+    /// Masks all of it if it would show one of these, as a template that copies a password does.
+    pub fn conceal(&mut self, secrets: &Secrets) {
+        self.sensitive |= self.masked().iter().flatten().any(|shown| secrets.occur_in(shown));
+    }
+
     /// The field as JSON output and saved plans show it.
     pub fn to_masked_json(&self) -> Value {
         let [old, new] = self.masked();

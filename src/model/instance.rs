@@ -16,6 +16,11 @@ impl Kind {
         Self { api_version: api_version.to_owned(), name: name.to_owned() }
     }
 
+    /// Whether `Kind` or `Kind.group` means it.
+    pub fn is_named(&self, key: &str) -> bool {
+        key == self.name || key.split_once('.') == Some((&self.name, self.group()))
+    }
+
     /// Empty for the core group.
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)

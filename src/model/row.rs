@@ -82,6 +82,7 @@ impl Row {
 
     /// The reason in the `hold` column. A boolean column works too: false is no hold.
     pub fn hold(&self) -> Option<&str> {
-        self.get(Column::Hold).filter(|reason| !matches!(*reason, "false" | "0"))
+        const NO: [&str; 6] = ["false", "f", "no", "n", "0", "0.0"];
+        self.get(Column::Hold).filter(|reason| !NO.iter().any(|no| no.eq_ignore_ascii_case(reason)))
     }
 }

@@ -19,8 +19,12 @@ const HARMLESS_ENDINGS: [&str; 4] = ["ref", "secretname", "publickey", "topology
 static SECRET_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
         r"://[^\s:/]*:(\S+)@",
+        // A token in the place of the user.
+        r"https?://([^\s:/@]{8,})@",
+        r"hooks\.slack\.com/services/(\S+)",
+        r"(?i-u:<[a-z_-]*(?:password|secret|token))>([^<]+)<",
         r"(?s)PRIVATE KEY-----(.+?)(?:-----END|$)",
-        r#"(?i-u:passw(?:or)?d|secret|token|api[_-]?key)[A-Za-z0-9_-]*["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s&]+)"#,
+        r#"(?i-u:passw(?:or)?d|\bpwd|secret|token|(?:api|access|account|private)[_-]?key|[?&]sig)[A-Za-z0-9_-]*["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s&]+)"#,
         r"(?i-u:requirepass|masterauth|bearer) +(\S+)",
     ];
     Regex::new(&patterns.join("|")).expect("the patterns are valid")
@@ -30,7 +34,7 @@ static SECRET_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
 static OBJECT_IN_TEXT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?s)(?:\{\s*\\*"|map\[|&[\w.]*\{).*(?:[}\]]|$)"#).expect("the pattern is valid"));
 
-fn is_sensitive_key(key: &str) -> bool {
+pub fn is_sensitive_key(key: &str) -> bool {
     let key: String = key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
     !HARMLESS_ENDINGS.iter().any(|ending| key.ends_with(ending))
         && (SENSITIVE_WORDS.iter().any(|word| key.contains(word))
@@ -55,6 +59,19 @@ impl Secrets {
     /// Remembers what `mask` would hide in this value.
     pub fn learn(&mut self, path: &FieldPath, value: &Value, whole: bool) {
         self.hide_at(path, value, whole);
+    }
+
+    /// Whether a value that is about to be shown repeats one of them. Short ones occur by chance.
+    pub fn occur_in(&self, value: &Value) -> bool {
+        match value {
+            Value::String(text) => match embedded_json(text) {
+                Some(json) => self.occur_in(&json),
+                None => self.0.iter().any(|secret| secret.len() >= 6 && text.contains(secret)),
+            },
+            Value::Array(items) => items.iter().any(|item| self.occur_in(item)),
+            Value::Object(map) => map.values().any(|item| self.occur_in(item)),
+            _ => false,
+        }
     }
 
     /// A server's or a controller's message, fit to print.
@@ -123,7 +140,7 @@ impl Secrets {
 
     fn hide_in_text(&mut self, text: &str) -> String {
         // Spares most runs the cost of compiling the pattern.
-        if !text.contains([':', '=', ' ']) {
+        if !text.contains([':', '=', ' ', '<']) {
             return text.to_owned();
         }
         let hide = |found: &Captures| {

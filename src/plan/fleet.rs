@@ -4,12 +4,19 @@ use std::collections::HashMap;
 
 use super::{Detail, Finding, Planner, Setting};
 use crate::{
-    model::{Outcome, Problem, State, text},
+    model::{FieldPath, Outcome, Problem, State, text},
     platform::SecretValue,
 };
 
 /// Leaves each change that goes to more than `most` instances of a service for a person.
 pub fn limit_changes(planner: &Planner, findings: &mut [Finding], most: usize) {
+    // A template gives each instance another value, and is one change all the same.
+    let settings = |planner: &Planner, outcome: &Outcome| {
+        let profile = planner.profile(&outcome.row);
+        let is_templated = |path: &FieldPath| path.is_annotation() && profile.annotations.contains_key(path.last_key());
+        let general = |it: Setting| if is_templated(&it.path) { Setting::new(profile, &it.path, None) } else { it };
+        settings(planner, outcome).map(|(service, setting)| (service, general(setting))).collect::<Vec<_>>().into_iter()
+    };
     let mut reach: HashMap<(String, Setting), usize> = HashMap::new();
     for finding in findings.iter().filter(|finding| finding.is_writable()) {
         settings(planner, &finding.outcome).for_each(|setting| *reach.entry(setting).or_default() += 1);
@@ -18,7 +25,8 @@ pub fn limit_changes(planner: &Planner, findings: &mut [Finding], most: usize) {
         let reaches = settings(planner, &finding.outcome).map(|setting| (reach[&setting], setting.1));
         if let Some((instances, setting)) = reaches.filter(|(instances, _)| *instances > most).max_by_key(|(n, _)| *n) {
             let (path, instances) = (setting.path, text::count(instances, "instance"));
-            let why = Problem::new(format!("this value of {path} goes to {instances}, more than --max-changes {most}"));
+            let why =
+                Problem::new(format!("this change to {path} goes to {instances}, more than --max-changes {most}"));
             finding.withhold(State::Drifted, why.hint("review it, and apply it with a higher limit"));
         }
     }
@@ -70,7 +78,9 @@ fn barred_by(planner: &Planner, outcome: &Outcome, detail: &Detail, will_wait: b
     } else if !will_wait {
         bar(&standing.on_trial, format!("has not passed on {id} yet"));
     }
-    bar(&standing.taken_back, format!("was rolled back on {id}"));
+    let is_secret = standing.mark.iter().flat_map(|mark| &mark.rolled_back).any(|entry| entry.value.is_none());
+    let doubt = if is_secret { "; a secret value is not recorded, so a new one counts as the same" } else { "" };
+    bar(&standing.taken_back, format!("was rolled back on {id}{doubt}"));
 
     // It is the next canary, and may be able to take the new values once its own trial is over.
     let is_blocked = matches!(outcome.state, State::Refused | State::Busy) && !detail.is_off_limits;

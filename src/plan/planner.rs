@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use super::{Standing, Templates, Undo, Wanted, diff, guard, intent, mark::Mark, standing::Evidence};
 use crate::{
     config::{Hold, Profile, Profiles},
-    model::{Change, FieldPath, InstanceId, Object, Problem, Row, Source, secret::Secrets},
+    model::{
+        Change, FieldPath, InstanceId, Object, Problem, Row, Source,
+        secret::{Secrets, is_sensitive_key},
+    },
     platform::{Delivery, Health, SecretValue},
 };
 
@@ -105,6 +108,10 @@ impl Planner {
                 Standing::of(mark, &Evidence { profile, live, health: &draft.health, wanted, timeout, now });
         }
         draft.refusal = intent.and(mark).and_then(|mark| self.finish(subject, mark, &mut draft)).err();
+        if !draft.change.is_empty() {
+            let secrets = self.secrets(subject, &draft.change);
+            draft.change.fields.iter_mut().for_each(|field| field.conceal(&secrets));
+        }
         draft
     }
 
@@ -168,6 +175,9 @@ impl Planner {
             for value in [&field.old, &field.new].into_iter().flatten() {
                 secrets.learn(&field.path, value, field.sensitive);
             }
+        }
+        for (column, text) in subject.row.cells.iter().filter(|(column, _)| is_sensitive_key(column)) {
+            secrets.learn(&FieldPath::of(&[column]), &(**text).into(), true);
         }
         subject.secrets.iter().for_each(|secret| secret.teach(&mut secrets));
         secrets

@@ -1,8 +1,9 @@
 //! Annotation templates from the config file.
 
-use std::{collections::BTreeMap, io};
+use std::{collections::BTreeMap, io, sync::LazyLock};
 
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value as Jinja};
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Wanted, check_manageable, quantity::Quantity};
@@ -39,6 +40,7 @@ impl Templates {
                 return Err(Problem::new(format!("the annotation {key} is not text")).hint("put the value in quotes"));
             }
             map_strings(template, &mut |source| {
+                check_arithmetic(key, source)?;
                 let added = environment.add_template_owned(source.to_owned(), source.to_owned());
                 added
                     .map(|()| String::new())
@@ -46,6 +48,11 @@ impl Templates {
             })?;
         }
         Ok(Self(environment))
+    }
+
+    /// Whether any template may use this column.
+    pub fn mention(&self, column: &str) -> bool {
+        self.0.templates().any(|(source, _)| source.contains(column))
     }
 
     /// The annotations for one instance. A template that renders blank manages nothing.
@@ -84,6 +91,17 @@ impl Templates {
             })),
         }
     }
+}
+
+/// In Jinja, "2" * 2 is "22", which would pass for a number on an invoice.
+fn check_arithmetic(key: &str, source: &str) -> Result<(), Problem> {
+    static MULTIPLIED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)(row\.\w+)\s*\*|\*\s*(row\.\w+)\s*[-+*/%)}]").expect("the pattern is valid")
+    });
+    let Some(found) = source.contains('*').then(|| MULTIPLIED.captures(source)).flatten() else { return Ok(()) };
+    let (_, [column]) = found.extract();
+    Err(Problem::new(format!("the template for {key} multiplies {column}, which is text"))
+        .hint(format!("write {column} | quantity")))
 }
 
 /// Text that sets out to be JSON must be valid, whatever the portal's values hold.

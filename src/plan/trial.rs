@@ -97,17 +97,24 @@ impl Planner {
             false => Mark::read(&subject.live).ok().flatten(),
         };
         let mut mark = found.unwrap_or_else(|| Mark::new(run, now));
-        mark.written.retain(|entry| !rewrites(change, &entry.path));
-        mark.rolled_back.retain(|entry| !rewrites(change, &entry.path));
+        let overwritten: Vec<_> = mark.written.extract_if(.., |entry| rewrites(change, &entry.path)).collect();
         if let Some(on_trial) = on_trial {
             let is_on_trial = |field: &&FieldChange| on_trial.iter().any(|setting| setting.path == field.path);
             mark.written.extend(in_spec(change).filter(is_on_trial).map(Entry::of));
             mark.secrets = subject.secrets.iter().map(|secret| secret.stamp.clone()).collect();
             (mark.run, mark.time, mark.failed) = (run.to_owned(), now, false);
         }
-        if let Goal::Undo(undos) = &self.goal {
-            let undone = undos.get(&subject.row.id).into_iter().flat_map(|undo| undo.change.intended());
-            mark.rolled_back.extend(undone.filter(|field| rewrites(change, &field.path)).map(Entry::of));
+        match &self.goal {
+            Goal::Portal => mark.rolled_back.retain(|entry| !rewrites(change, &entry.path)),
+            // Undoing one run after another keeps every value barred, since the portal may ask for any.
+            Goal::Undo(undos) => {
+                let undone = undos.get(&subject.row.id).into_iter().flat_map(|undo| undo.change.intended());
+                for entry in undone.filter(|field| rewrites(change, &field.path)).map(Entry::of).chain(overwritten) {
+                    if !mark.rolled_back.contains(&entry) {
+                        mark.rolled_back.push(entry);
+                    }
+                }
+            }
         }
         (!mark.is_empty()).then_some(mark)
     }

@@ -152,7 +152,16 @@ impl Planner {
             None => (State::InSync, None),
         };
 
-        let Draft { change, notes, health, standing, .. } = draft;
+        let Draft { change, mut notes, health, standing, .. } = draft;
+        if state == State::InSync && standing.failure.is_some() && !self.is_undoing() {
+            notes.push(format!(
+                "it has not been ready since run {} changed it, and nothing has put that back",
+                standing.run()
+            ));
+        }
+        if state == State::Held && self.is_undoing() && !change.is_empty() {
+            notes.push("it is not rolled back until the hold is lifted".into());
+        }
         let standing = if keeps_mark { standing } else { Standing::default() };
         let outcome =
             Outcome { health: Some(health.label()), change, notes, ..Outcome::new(subject.row.clone(), state, reason) };

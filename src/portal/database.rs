@@ -23,6 +23,10 @@ pub enum Address {
 }
 
 impl Address {
+    pub fn into_file(self) -> Option<PathBuf> {
+        if let Self::Sqlite(path) = self { Some(path) } else { None }
+    }
+
     /// `resolve` places a SQLite file's path.
     pub fn parse(url: &SecretString, resolve: impl Fn(&Path) -> PathBuf) -> Result<Self, Problem> {
         let url = url.expose_secret().trim();

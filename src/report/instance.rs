@@ -26,7 +26,9 @@ impl Inspection {
             .iter()
             .map(|field| {
                 let differs = outcome.change.fields.iter().any(|changed| changed.path == field.path);
-                (field.against(profile, live), differs)
+                let mut field = field.against(profile, live);
+                field.conceal(secrets);
+                (field, differs)
             })
             .collect();
         fields.sort_by(|a, b| a.0.path.cmp(&b.0.path));

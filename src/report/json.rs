@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::run::{Targets, count_states};
+use super::run::Targets;
 use crate::model::{FieldChange, HealthLabel, InstanceId, Outcome, State, text::printable};
 
 pub const VERSION: u32 = 1;
@@ -63,13 +63,15 @@ impl<'a> Document<'a> {
             changes: &outcome.change.fields,
             notes: &outcome.notes,
         };
+        let mut summary = BTreeMap::new();
+        outcomes.iter().for_each(|outcome| *summary.entry(outcome.state).or_default() += 1);
         Self {
             version: VERSION,
             run,
             portal: &targets.portal,
             control_planes: targets.servers.iter().map(|(name, url)| (name.as_str(), url.as_str())).collect(),
             validated: targets.is_validated,
-            summary: count_states(outcomes.iter().copied()),
+            summary,
             instances: outcomes.iter().map(instance).collect(),
         }
     }

@@ -1,6 +1,6 @@
 //! The parts of a run's text: what it is about, how it will go, and how it went.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Page, Tone, groups};
 use crate::{
@@ -28,27 +28,21 @@ pub fn targets(page: &mut Page, targets: &Targets) {
     page.blank();
 }
 
-pub fn count_states<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> BTreeMap<State, usize> {
-    let mut counts = BTreeMap::new();
-    outcomes.for_each(|outcome| *counts.entry(outcome.state).or_default() += 1);
-    counts
-}
-
-/// `drifted` is the word for instances in that state.
+/// `drifted` is the word for instances that differ and that nothing holds back.
 pub fn summary<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outcome>, drifted: &str) {
-    let mut counts: Vec<_> = count_states(outcomes).into_iter().collect();
-    counts.sort_by_key(|(state, _)| (*state != State::Applied, *state != State::Drifted));
-    if counts.is_empty() {
-        return page.line(&[(Tone::Plain, "no instances")]);
-    }
-    page.tally(counts.into_iter().map(|(state, count)| {
+    let mut counts = BTreeMap::new();
+    for Outcome { state, reason, .. } in outcomes {
         let word = match state {
-            State::Drifted => drifted,
+            State::Drifted if reason.is_none() => drifted,
             State::InSync => "in sync",
             other => other.name(),
         };
-        (Tone::of(state), count, word)
-    }));
+        *counts.entry((*state != State::Applied, *state != State::Drifted, *state, word)).or_default() += 1;
+    }
+    if counts.is_empty() {
+        return page.line(&[(Tone::Plain, "no instances")]);
+    }
+    page.tally(counts.into_iter().map(|((.., state, word), count)| (Tone::of(state), count, word)));
 }
 
 pub fn forecast(page: &mut Page, forecasts: &[Forecast], direct: usize, pace: &Pace) {
@@ -105,4 +99,12 @@ pub fn status(page: &mut Page, outcomes: &[&Outcome], expand: bool) {
     let explained = outcomes.iter().copied().filter(|outcome| outcome.reason.is_some());
     groups::draw_notable(page, explained, groups::Detail { expand, shows_changes: false });
     summary(page, outcomes.iter().copied(), "drifted");
+}
+
+/// `earlier` are the runs whose open trials this one took up.
+pub fn how_to_undo(page: &mut Page, run: &str, earlier: &BTreeSet<String>) {
+    let runs = [("To undo: ", run)]
+        .into_iter()
+        .chain(earlier.iter().map(|run| ("and, for the run that it resumed: ", &run[..])));
+    runs.for_each(|(lead, run)| page.line(&[(Tone::Faint, lead), (Tone::Plain, &format!("reconcile rollback {run}"))]));
 }

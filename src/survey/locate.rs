@@ -79,7 +79,8 @@ impl Surveyor {
             [] => {
                 let known = rows.iter().map(|row| &*row.id.name).filter(|known| *known != name.name);
                 let hint = text::did_you_mean(&name.name, known);
-                let problem = Problem::new(format!("there is no instance {name}, in the portal or on a control plane"));
+                let problem =
+                    Problem::new(format!("there is no instance {name} of a kind that the portal or a profile names"));
                 Err(NotLocated::BadName(
                     problem.hint(hint.unwrap_or_else(|| "reconcile status lists the instances".into())),
                 ))

@@ -152,3 +152,26 @@ fn bad_credentials_take_out_their_own_control_plane_only() {
     }
     assert_eq!(plain_http.connections(), 0);
 }
+
+#[test]
+fn an_output_never_replaces_the_database_the_config_file_or_a_folder() {
+    let world = world();
+    fleet(&world, 1);
+    let config = world.write_config("defaults: {}");
+    for flag in ["--save", "--metrics-file"] {
+        for input in ["../portal.db", &config] {
+            world.run(&["--diff", flag, input]).assert_code(2).assert_contains("a file that reconcile reads");
+        }
+        world.run(&["--diff", flag, "."]).assert_contains("not a regular file");
+    }
+    diff(&world).assert_code(0);
+}
+
+#[test]
+fn an_empty_portal_or_a_misspelt_column_is_pointed_out_even_when_quiet() {
+    let world = world();
+    let query = "SELECT '' control_plane, '' namespace, name, '' api_version, '' kind, 1 hard_coded, 1 on_hold FROM core_serviceinstance";
+    world.write_config(format!("queries:\n  instances: {query}"));
+    let warned = world.run(&["--yes", "--quiet"]).assert_code(0).stderr;
+    assert_says(&warned, &["lists no instances", "did you mean hardcoded?", "did you mean hold?"]);
+}

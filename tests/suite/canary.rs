@@ -258,3 +258,11 @@ fn a_lower_version_waits_for_the_canary_whose_upgrade_is_still_on_trial() {
     eventually("its time is up", || apply_impatiently(&world, &[]).code == 0);
     assert_eq!(count_at(&instances, "14.1.0"), 4);
 }
+
+#[test]
+fn a_broken_canary_is_still_pointed_out_when_the_portal_stops_managing_the_field() {
+    let (world, _, _controller) = ready_fleet(Behaviour::fail());
+    assert_stays_halted(&world, 1);
+    world.portal.set_hardcoded("codey", json!({}));
+    world.run(&["--diff"]).assert_code(0).assert_contains("git-0").assert_contains("has not been ready since run");
+}

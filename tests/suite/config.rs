@@ -23,6 +23,8 @@ fn a_mistake_is_reported_with_its_line_and_the_way_out() {
         ("defaults:\n  yes: true\n", &["line 2", "unknown key yes"]),
         ("holds:\n  - service: codey\n", &["line 2", "reason"]),
         ("annotations:\n  a: x\n  a: y\n", &["duplicate", "\"a\""]),
+        ("holds:\n  - {instance: [], reason: audit}\n", &["line 2", "list is empty"]),
+        ("annotations:\n  a: '{{ 2 * row.cpu_limits }}'\n", &["row.cpu_limits | quantity"]),
         ("annotations:\n  a: 1.10\n", &["annotation a", "quotes"]),
         ("annotations:\n  a: \"{{ row.name \"\n", &["template for a", "syntax"]),
         ("annotations:\n  a: {{ row.name }}\n", &["line 2", "in quotes"]),

@@ -119,3 +119,11 @@ fn an_instance_that_is_being_deleted_is_left_alone_and_is_stuck_after_an_hour() 
     assert_says(&reason(&apply(&world, &[]).assert_code(3).assert_state("git", "stuck"), "git"), &["force-delete"]);
     assert_eq!(version(&git), "14.0.0");
 }
+
+#[test]
+fn a_template_is_one_change_although_each_instance_gets_another_value() {
+    let world = world();
+    fleet(&world, 3);
+    world.write_config("annotations: {item: '{{ row.name }}'}");
+    assert_eq!(apply(&world, &["--max-changes", "2"]).assert_code(1).count("drifted"), 3);
+}

@@ -119,7 +119,8 @@ proptest! {
 
     #[test]
     fn versions_have_a_strict_order([a, b, c] in prop::array::uniform3(text_of(VERSION))) {
-        prop_assert!(!is_lower(&a, &a) && !(is_lower(&a, &b) && is_lower(&b, &a)));
+        prop_assert!(!(is_lower(&a, &b) && is_lower(&b, &a)));
+        prop_assert!(!is_lower(&a, &a));
         prop_assert!(!(is_lower(&a, &b) && is_lower(&b, &c)) || is_lower(&a, &c));
     }
 

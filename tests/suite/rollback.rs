@@ -154,3 +154,18 @@ fn after_a_kill_at_any_of_twenty_moments_it_restores_exactly_and_running_again_f
         assert_eq!(instances.iter().map(content).collect::<Vec<_>>(), before, "moment {moment}");
     }
 }
+
+#[test]
+fn undoing_two_runs_in_a_row_keeps_the_halt_and_undoing_the_undo_lifts_it() {
+    let world = world();
+    let instances = fleet(&world, 2);
+    let [first, second] = ["15.0.0", "16.0.0"].map(|version| {
+        ask_for(&world, version);
+        run_id(&apply(&world, &[]))
+    });
+    let undos = [second, first].map(|run| run_id(&roll_back(&world, &run, &["--allow-downgrade"]).assert_code(0)));
+    assert_eq!((apply(&world, &[]).count("halted"), count_at(&instances, "14.0.0")), (2, 2));
+
+    undos.iter().rev().for_each(|undo| _ = roll_back(&world, undo, &[]).assert_code(0));
+    assert_eq!(apply(&world, &[]).assert_code(0).count("in_sync"), 2);
+}

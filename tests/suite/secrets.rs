@@ -85,3 +85,24 @@ fn the_token_is_in_no_output() {
     assert_says(&printed, &["debug: zone-a: PATCH"]);
     assert!(!printed.contains(&world.cluster(ZONE_A).credentials().token));
 }
+
+#[test]
+fn a_secret_is_masked_in_the_forms_that_people_write_and_wherever_it_is_copied_to() {
+    let world = world();
+    world.write_config("annotations:\n  login: 'admin/{{ live.spec.password }}'");
+    let settings = json!({
+        "a": "smtp://me@example.com:hunter1@mail.example.com",
+        "b": "https://hunter2hunter2@git.example.com/r.git",
+        "c": "AccountName=a;AccountKey=hunter3;",
+        "d": "https://blob.example.com/x?sv=1&sig=hunter4",
+        "e": "<password>hunter5</password>",
+        "f": [{"key": "DB_PASSWORD", "value": "hunter6"}],
+        "g": ["--password", "hunter7", "--token=hunter8"],
+        "h": "{\"auth\": {\"user\": \"hunter9\"}}",
+        "plain": "https://example.com/shown?page=2",
+    });
+    widget(&world, json!({}), json!({"spec.password": "hunter0", "spec.settings": settings}));
+    let printed = all_output(&world);
+    assert_says(&printed, &["https://example.com/shown?page=2", "login: \"***\""]);
+    assert_eq!(printed.lines().find(|line| line.contains("hunter")), None);
+}

@@ -92,3 +92,12 @@ fn check_reports_every_failure_with_its_fix_and_passes_once_they_are_made() {
     world.write_config("kinsd: {}");
     assert_eq!(world.run_json(&["check"]).assert_code(2).json()["checks"][0]["hint"], "did you mean kinds?");
 }
+
+#[test]
+fn check_finds_a_profile_path_or_a_hardcoded_one_that_the_kind_does_not_have() {
+    let world = world();
+    widget(&world, json!({"color": "red"}), json!({"spec.colour": "blue"}));
+    world.write_config("kinds: {Widget: {versions: [spec.verison], sensitive: [spec.settings.anything]}}");
+    sandbox::eventually("the schema is published", || world.run(&["check"]).text().contains("did you mean version?"));
+    world.run(&["check"]).assert_code(3).assert_contains("did you mean color?").assert_lacks("anything");
+}

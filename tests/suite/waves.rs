@@ -171,7 +171,12 @@ fn a_signal_stops_the_run_with_a_summary_and_running_again_resumes() {
         running.wait().assert_code(130).assert_contains("1 applied · 2 drifted");
         assert_eq!(count_at(&instances, "2.0"), 1);
         assert!(world.run_json(&["history"]).json()["runs"][0]["finished"].is_string());
-        assert_eq!(apply(&world, &[]).assert_code(0).count("applied"), 2);
+        let interrupted = runs(&world).remove(0);
+        world
+            .run(&["--yes"])
+            .assert_code(0)
+            .assert_contains("2 applied")
+            .assert_contains(&format!("resumed: reconcile rollback {interrupted}"));
         assert!(instances.iter().all(|instance| instance.annotation(MARK).is_none()));
     }
 }
