@@ -68,11 +68,15 @@ pub struct ControlPlane {
 pub struct Defaults {
     #[serde(deserialize_with = "read::positive_duration")]
     pub request_timeout: Option<Duration>,
+    #[serde(deserialize_with = "read::above_zero")]
     pub concurrency: Option<NonZeroU16>,
     #[serde(deserialize_with = "read::waves")]
     pub waves: Option<Waves>,
+    #[serde(deserialize_with = "read::above_zero")]
     pub max_in_flight: Option<NonZeroUsize>,
+    #[serde(deserialize_with = "read::count")]
     pub max_failures: Option<usize>,
+    #[serde(deserialize_with = "read::count")]
     pub max_changes: Option<usize>,
     #[serde(deserialize_with = "read::positive_duration")]
     pub timeout: Option<Duration>,

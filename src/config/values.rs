@@ -99,6 +99,15 @@ pub(super) mod read {
         from.deserialize_str(Parsed(Waves::from_str)).map(Some)
     }
 
+    /// In quotes too, as templating tools write numbers.
+    pub fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
+        from.deserialize_str(Parsed(|text| text.parse().map_err(|_| Problem::new("expected a whole number")))).map(Some)
+    }
+
+    pub fn above_zero<'de, D: Deserializer<'de>, T: FromStr>(from: D) -> Result<Option<T>, D::Error> {
+        from.deserialize_str(Parsed(super::above_zero)).map(Some)
+    }
+
     pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
         from.deserialize_any(OneOrMany(PhantomData))
     }

@@ -60,8 +60,14 @@ fn explain(yaml: &str, error: &serde_yaml::Error) -> Problem {
     let line = error.location().map(|location| location.line());
     let written = line.and_then(|line| yaml.lines().nth(line - 1)).unwrap_or_default();
 
-    let problem = if let Some(unknown) = pattern(r"(?s)^(.*?)unknown (field|variant) `(.*?)`, (.*)").captures(&message)
-    {
+    // Text that was pasted from a web page or a chat. The parser may stumble a line late.
+    let mut nearby = yaml.lines().zip(1..).take(line.unwrap_or(0)).skip(line.unwrap_or(0).saturating_sub(2));
+    if let Some((_, number)) = nearby.find(|(text, _)| text.contains('\u{a0}')) {
+        return Problem::new(format!("line {number} has a no-break space")).hint("replace it with an ordinary space");
+    }
+    let problem = if written.starts_with("```") {
+        Problem::new("it has a Markdown fence").hint("remove the lines of backticks")
+    } else if let Some(unknown) = pattern(r"(?s)^(.*?)unknown (field|variant) `(.*?)`, (.*)").captures(&message) {
         let (_, [parent, what, typed, expected]) = unknown.extract();
         let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
         let what = if what == "field" { "key" } else { "value" };

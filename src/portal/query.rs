@@ -97,6 +97,9 @@ impl Query {
 
     fn blame(&self, failure: Failure) -> Failure {
         match failure {
+            Failure::Refusal(why) if self.sql.contains('\u{a0}') => {
+                self.fault(&format!("has a no-break space, as text from a web page often does, and fails: {why}"))
+            }
             Failure::Refusal(why) => self.fault(&format!("fails: {why}")),
             other => other,
         }

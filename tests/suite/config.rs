@@ -28,6 +28,8 @@ fn a_mistake_is_reported_with_its_line_and_the_way_out() {
         ("annotations:\n  a: 1.10\n", &["annotation a", "quotes"]),
         ("annotations:\n  a: \"{{ row.name \"\n", &["template for a", "syntax"]),
         ("annotations:\n  a: {{ row.name }}\n", &["line 2", "in quotes"]),
+        ("defaults:\n  soak:\u{a0}1s\n  timeout: 1s\n", &["line 2", "no-break space"]),
+        ("```yaml\ndefaults: {}\n```\n", &["line 1", "Markdown fence"]),
         ("defaults:\n\tsoak: 1s\n", &["line 2", "tab"]),
         ("encryption: hunter22\n", &["line 1", "secret_keys"]),
         ("database_url:postgres://user:hunter22@127.0.0.1/portal\n", &["key: value"]),
@@ -74,7 +76,7 @@ fn a_flag_beats_the_environment_which_beats_the_file() {
     ask_for(&world, "15.0.0");
     world.write(
         ".config/reconcile/config.yaml",
-        "database_url: sqlite:../../../portal.db\nstate_dir: ~/kept\ndefaults:\n  max_changes: 1\n",
+        "database_url: sqlite:../../../portal.db\nstate_dir: ~/kept\ndefaults:\n  max_changes: '1'\n",
     );
     let bare = |arguments: &[&str]| {
         world.command(arguments).env_remove("RECONCILE_DATABASE_URL").env_remove("RECONCILE_STATE_DIR")

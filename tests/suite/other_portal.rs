@@ -79,6 +79,7 @@ fn a_wrong_query_is_shown_with_the_key_to_correct() {
     on_both_databases(|world| {
         let cases = [
             ("SELECT nmae FROM core_serviceinstance", "nmae"),
+            ("SELECT\u{a0}name FROM core_serviceinstance", "no-break space"),
             ("SELECT name FROM core_serviceinstance", "returns no column control_plane"),
             ("SELECT name, name FROM core_serviceinstance", "column name twice"),
         ];
