@@ -123,7 +123,7 @@ impl<'a> Review<'a> {
         }
         let planner = &self.surveyor.planner;
         let halt =
-            |findings: &mut [Finding]| fleet::halt_followers(planner, findings, |it| self.pace.waits_for(planner, it));
+            |findings: &mut [Finding]| fleet::halt_followers(planner, findings, |it| self.pace.settles(planner, it));
         halt(&mut self.findings);
         if let Some(most) = self.args.max_changes.or(self.app.defaults().max_changes) {
             fleet::limit_changes(planner, &mut self.findings, most);
@@ -145,8 +145,8 @@ impl<'a> Review<'a> {
                 finding.lock_out(holder);
             }
         }
-        let is_waited_for = |finding: &Finding| self.pace.waits_for(&self.surveyor.planner, finding);
-        self.surveyor.notice_new_marks(&mut self.findings, is_waited_for).await;
+        let is_settled_here = |finding: &Finding| self.pace.settles(&self.surveyor.planner, finding);
+        self.surveyor.notice_new_marks(&mut self.findings, is_settled_here).await;
         self.guard();
         Ok(())
     }
@@ -224,7 +224,9 @@ impl<'a> Review<'a> {
         if has_news && !visible.is_empty() {
             app.ui.result(|page| {
                 page.blank();
-                let troubled = self.outcomes().filter(|it| it.reason.is_some() && visible.contains(&it.row.id));
+                let troubled = self
+                    .outcomes()
+                    .filter(|it| (it.reason.is_some() || !it.notes.is_empty()) && visible.contains(&it.row.id));
                 groups::draw_notable(page, troubled, groups::Detail { expand: false, shows_changes: false });
                 report::run::summary(page, self.outcomes(), "drifted");
                 if self.outcomes().any(|outcome| outcome.is_written) {

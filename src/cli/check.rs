@@ -3,20 +3,20 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use clap::Args;
-use futures::{StreamExt, TryStreamExt, future::join_all, stream};
+use futures::future::join_all;
 
 use super::{
     app::App,
-    doubts,
+    doubts, permissions,
     session::{self, Session},
     ui::Ui,
 };
 use crate::{
-    cluster::{Api, Cluster, Error},
+    cluster::Error,
     config::Selectors,
     model::{Exit, Problem, Row, State, text},
     plan::{Goal, Rules},
-    report::check::{self, Step, Verdict},
+    report::check::{self, Step},
     survey::{Surveyor, batches},
 };
 
@@ -115,64 +115,9 @@ async fn check_control_plane(app: &App, surveyor: &Surveyor, name: &str, rows: V
     };
     let mut steps = vec![Step::ok(name, format!("{}, Kubernetes {version}", cluster.server))];
     for rows in batches(rows.iter().filter(|row| row.id.defect().is_none())).into_values() {
-        let checked = async { check_kind(app, surveyor, &cluster, &cluster.api(&rows[0].id.kind).await?, &rows).await };
+        let checked =
+            async { permissions::check_kind(app, surveyor, &cluster.api(&rows[0].id.kind).await?, &rows).await };
         steps.extend(checked.await.unwrap_or_else(|error| vec![Step::failed(name, error.problem())]));
     }
     steps
-}
-
-async fn check_kind(
-    app: &App,
-    surveyor: &Surveyor,
-    cluster: &Cluster,
-    api: &Api,
-    rows: &[Arc<Row>],
-) -> Result<Vec<Step>, Error> {
-    let namespaces: BTreeSet<_> = rows.iter().map(|row| &*row.id.namespace).collect();
-    let (own, resource) = ((api.kind().group(), api.plural()), api.resource_name());
-    let mut needs = vec![
-        ("get", own, Verdict::Failed, "no instance can be read"),
-        ("patch", own, Verdict::Failed, "only --diff --no-dry-run works"),
-        (
-            "list",
-            own,
-            Verdict::Warning,
-            "each instance takes its own request, which is slower, and status cannot show unmanaged objects",
-        ),
-        ("watch", own, Verdict::Warning, "a rollout polls for health, which takes more requests"),
-        ("delete", own, Verdict::Warning, "force-delete works only on an instance that is already being deleted"),
-    ];
-    if surveyor.planner.profile(&rows[0]).platform().reads_secrets() {
-        needs.push(("get", ("", "secrets"), Verdict::Warning, "an instance with parameters from a Secret is unknown"));
-    }
-    if app.defaults().events {
-        needs.push(("create", ("", "events"), Verdict::Warning, "no Events are recorded"));
-    }
-    let check = async |(verb, (group, plural), verdict, cost): (&'static str, (&str, &str), Verdict, &str)| {
-        if cluster.may(verb, group, plural, "").await? {
-            return Ok(None);
-        }
-        // Lists and watches span all namespaces; the rest may be granted one namespace at a time.
-        let narrower = namespaces.iter().filter(|_| api.is_namespaced() && !["list", "watch"].contains(&verb));
-        let ask = async |namespace: &&str| cluster.may(verb, group, plural, namespace).await;
-        let allowed: Vec<_> =
-            stream::iter(narrower).map(ask).buffered(cluster.limits.concurrency).try_collect().await?;
-        if !allowed.is_empty() && !allowed.contains(&false) {
-            return Ok(None);
-        }
-        let denied =
-            namespaces.iter().zip(&allowed).filter(|(_, is_allowed)| !**is_allowed).map(|(namespace, _)| namespace);
-        let place = if allowed.contains(&true) { format!(" in {}", text::some_of(denied, 3)) } else { String::new() };
-        let problem = Problem::new(format!("may not {verb} {plural}{place}, so {cost}"))
-            .hint(format!("add to the role: {{apiGroups: [\"{group}\"], resources: [{plural}], verbs: [{verb}]}}"));
-        Ok::<_, Error>(Some(Step { verdict, subject: cluster.name.to_string(), message: problem }))
-    };
-    let lacking: Vec<_> =
-        futures::future::try_join_all(needs.into_iter().map(check)).await?.into_iter().flatten().collect();
-    let is_usable = !lacking.iter().any(Step::has_failed);
-    let served =
-        is_usable.then(|| Step::ok(&cluster.name, format!("{resource}: {}", text::count(rows.len(), "instance"))));
-    let misspelt =
-        doubts::about_profile_paths(app, api).await.into_iter().map(|problem| Step::warning(&cluster.name, problem));
-    Ok(served.into_iter().chain(lacking).chain(misspelt).collect())
 }

@@ -23,7 +23,13 @@ pub fn about_portal(app: &App, session: &Session) -> Vec<Problem> {
         .rows
         .is_empty()
         .then(|| Problem::new("the portal lists no instances").hint("check the database URL and queries.instances"));
-    misspelt.chain(empty).collect()
+    let blank =
+        app.config.path.as_ref().filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0));
+    let blank = blank.map(|path| {
+        Problem::new(format!("the config file {} is empty, so there are no holds", path.display()))
+            .hint("if that is meant, put a comment in it")
+    });
+    misspelt.chain(empty).chain(blank).collect()
 }
 
 pub fn about_profile_names(app: &App, session: &Session) -> Vec<Problem> {

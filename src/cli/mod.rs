@@ -8,6 +8,7 @@ mod check;
 mod doubts;
 mod force_delete;
 mod history;
+mod permissions;
 mod plan_file;
 mod progress;
 mod question;

@@ -6,6 +6,7 @@ mod breaker;
 mod discovery;
 mod error;
 mod list;
+mod miss;
 mod requests;
 mod transport;
 mod watch;

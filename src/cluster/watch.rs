@@ -21,7 +21,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Api, Error,
     api::segment,
-    transport::{MAX_RESPONSE_BYTES, Miss, Request},
+    miss::Miss,
+    transport::{MAX_RESPONSE_BYTES, Request},
 };
 use crate::model::{InstanceId, Kind, Object, RawObject};
 

@@ -116,10 +116,6 @@ impl Object {
         self.text(&["metadata", "name"]).unwrap_or_default()
     }
 
-    pub fn namespace(&self) -> &str {
-        self.text(&["metadata", "namespace"]).unwrap_or_default()
-    }
-
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.at(&["metadata", "annotations", key])?.as_str()
     }

@@ -1,6 +1,6 @@
 //! Guards that look at all instances of a service together.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, hash_map::Entry};
 
 use super::{Detail, Finding, Planner, Setting};
 use crate::{
@@ -43,16 +43,20 @@ pub fn halt_followers(planner: &Planner, findings: &mut [Finding], will_wait: im
         let mut barred = HashMap::new();
         for finding in findings.iter() {
             let Some(detail) = finding.detail.as_ref().filter(|it| it.standing.has_mark()) else { continue };
-            for (setting, what) in barred_by(planner, &finding.outcome, detail, will_wait(finding)) {
-                let why = halt(&setting, &what);
-                barred.entry((finding.outcome.row.service().to_owned(), setting)).or_insert(why);
+            for (setting, state, why) in barred_by(planner, &finding.outcome, detail, will_wait(finding)) {
+                match barred.entry((finding.outcome.row.service().to_owned(), setting)) {
+                    Entry::Occupied(mut known) if state == State::Halted && matches!(known.get(), (State::Busy, _)) => {
+                        _ = known.insert((state, why))
+                    }
+                    entry => _ = entry.or_insert((state, why)),
+                }
             }
         }
         let mut halted_any = false;
         for finding in findings.iter_mut().filter(|finding| finding.is_writable() && !barred.is_empty()) {
             let why = settings(planner, &finding.outcome).find_map(|setting| barred.get(&setting));
-            if let Some(why) = why {
-                finding.withhold(State::Halted, why.clone());
+            if let Some((state, why)) = why {
+                finding.withhold(*state, why.clone());
                 halted_any = true;
             }
         }
@@ -62,21 +66,25 @@ pub fn halt_followers(planner: &Planner, findings: &mut [Finding], will_wait: im
     }
 }
 
-/// The values that one marked instance keeps from the others, each with what became of it.
-fn barred_by(planner: &Planner, outcome: &Outcome, detail: &Detail, will_wait: bool) -> Vec<(Setting, String)> {
+/// The values that one marked instance keeps from the others, each with their state and the reason.
+fn barred_by(planner: &Planner, outcome: &Outcome, detail: &Detail, will_wait: bool) -> Vec<(Setting, State, Problem)> {
     let (standing, subject) = (&detail.standing, &detail.subject);
     let (id, profile) = (&outcome.row.id, planner.profile(&outcome.row));
     let mut barred = Vec::new();
-    let mut bar =
-        |settings: &[Setting], what: String| barred.extend(settings.iter().map(|it| (it.clone(), what.clone())));
+    let mut postponed: &[Setting] = &[];
+    let mut bar = |settings: &[Setting], what: String| {
+        barred.extend(settings.iter().map(|it| (it.clone(), State::Halted, halt(it, &what))))
+    };
 
     let has_new_trial = detail.is_writable && outcome.change.touches_spec() && will_wait;
     if let Some(dormant) = profile.dormancy(&subject.live, &standing.paths_on_trial()) {
         bar(&standing.on_trial, format!("had not passed on {id} when that was {dormant}"));
     } else if standing.failure.is_some() && !has_new_trial {
         bar(&standing.on_trial, format!("failed on {id}"));
+    } else if !will_wait && outcome.state == State::Busy {
+        postponed = &standing.on_trial;
     } else if !will_wait {
-        bar(&standing.on_trial, format!("has not passed on {id} yet"));
+        bar(&standing.on_trial, format!("has not passed on {id}"));
     }
     let is_secret = standing.mark.iter().flat_map(|mark| &mark.rolled_back).any(|entry| entry.value.is_none());
     let doubt = if is_secret { "; a secret value is not recorded, so a new one counts as the same" } else { "" };
@@ -94,6 +102,10 @@ fn barred_by(planner: &Planner, outcome: &Outcome, detail: &Detail, will_wait: b
         let secrets = subject.secrets.iter().filter(was_delivered).map(|secret| Setting::of_secret(id, &secret.stamp));
         bar(&secrets.collect::<Vec<_>>(), format!("has not passed on {id}"));
     }
+    let not_yet = |it: &Setting| Problem::new(format!("the same value of {} is still on trial on {id}", it.path));
+    barred.extend(
+        postponed.iter().map(|it| (it.clone(), State::Busy, not_yet(it).hint("run it again when that has passed"))),
+    );
     barred
 }
 

@@ -28,6 +28,6 @@ pub use planner::{Draft, Goal, Planner, Rules, Subject};
 pub use setting::Setting;
 pub use standing::Standing;
 pub use template::{AnnotationTemplates, Templates};
-pub use trial::{Candidate, Rank};
+pub use trial::Candidate;
 pub use undo::Undo;
 pub use verdict::{Detail, Finding, Moment, Obstacle};

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     Detail, Goal, Planner, Setting,
+    compare::same,
     mark::{Entry, Mark},
 };
 use crate::{
@@ -92,7 +93,7 @@ impl Planner {
         now: Timestamp,
     ) -> Option<Mark> {
         let subject = &detail.subject;
-        let found = match on_trial.is_some() || detail.standing.is_outdated {
+        let found = match on_trial.is_some() || (detail.standing.is_outdated && !self.is_undoing()) {
             true => detail.standing.mark.clone(),
             false => Mark::read(&subject.live).ok().flatten(),
         };
@@ -107,9 +108,8 @@ impl Planner {
         match &self.goal {
             Goal::Portal => mark.rolled_back.retain(|entry| !rewrites(change, &entry.path)),
             // Undoing one run after another keeps every value barred, since the portal may ask for any.
-            Goal::Undo(undos) => {
-                let undone = undos.get(&subject.row.id).into_iter().flat_map(|undo| undo.change.intended());
-                for entry in undone.filter(|field| rewrites(change, &field.path)).map(Entry::of).chain(overwritten) {
+            Goal::Undo(_) => {
+                for entry in self.undone(detail, change).chain(overwritten) {
                     if !mark.rolled_back.contains(&entry) {
                         mark.rolled_back.push(entry);
                     }
@@ -117,5 +117,25 @@ impl Planner {
             }
         }
         (!mark.is_empty()).then_some(mark)
+    }
+
+    /// Whether a rollback has nothing to restore on an instance, and yet cron would redo the change.
+    pub fn lacks_rollback_mark(&self, detail: &Detail) -> bool {
+        let marked = Mark::read(&detail.subject.live).ok().flatten().map(|mark| mark.rolled_back).unwrap_or_default();
+        self.undone(detail, &Change::default()).any(|entry| !marked.contains(&entry))
+    }
+
+    /// The values of the run being undone that the instance will not have after `change`.
+    fn undone(&self, Detail { subject, .. }: &Detail, change: &Change) -> impl Iterator<Item = Entry> {
+        let undo = match &self.goal {
+            Goal::Undo(undos) => undos.get(&subject.row.id).filter(|undo| undo.uid == subject.live.uid),
+            Goal::Portal => None,
+        };
+        let profile = self.profile(&subject.row);
+        let is_gone = move |field: &&FieldChange| {
+            rewrites(change, &field.path)
+                || !same(profile, &field.path, field.new.as_ref(), subject.live.get(&field.path))
+        };
+        undo.into_iter().flat_map(|undo| undo.change.intended()).filter(is_gone).map(Entry::of)
     }
 }

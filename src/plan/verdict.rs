@@ -165,7 +165,7 @@ impl Planner {
         let standing = if keeps_mark { standing } else { Standing::default() };
         let outcome =
             Outcome { health: Some(health.label()), change, notes, ..Outcome::new(subject.row.clone(), state, reason) };
-        let is_needed = is_writable || standing.has_mark();
+        let is_needed = is_writable || standing.has_mark() || (self.is_undoing() && keeps_mark);
         let detail = is_needed.then(|| Box::new(Detail { subject, standing, is_writable, is_off_limits, lasting }));
         Finding { outcome, detail }
     }

@@ -14,17 +14,17 @@ use super::{
     job::Job,
     pace,
     schedule::{Fate, Schedule, Turn},
-    turn::Player,
+    turn::Participant,
 };
 use crate::model::State;
 
 enum Step {
     /// The jobs of one control plane that needed no wave.
     Direct(Vec<Job>),
-    Played(Box<Player>, Fate),
-    Retried(Box<Player>, Fate),
-    Relapsed(Box<Player>),
-    Rested(Box<Player>),
+    TurnEnded(Box<Participant>, Fate),
+    Retried(Box<Participant>, Fate),
+    Relapsed(Box<Participant>),
+    Rested(Box<Participant>),
 }
 
 struct Service {
@@ -74,16 +74,6 @@ impl<'a> Rollout<'a> {
         };
         stream::iter(jobs).map(write).buffer_unordered(concurrency).collect().await
     }
-
-    async fn tidy(&self, job: &mut Job) {
-        let standing = &job.detail().standing;
-        let drops_trial = self.surveyor.planner.rules.retry_failed && standing.failure.is_none() && !self.pace.no_wait;
-        let mark = standing.mark.as_ref().and_then(|mark| if drops_trial { mark.passed().text() } else { mark.text() });
-        if drops_trial && !standing.on_trial.is_empty() && job.finding.outcome.state == State::Busy {
-            job.end(State::InSync, None);
-        }
-        self.leave_mark(job, mark).await;
-    }
 }
 
 impl<'a> Conductor<'a> {
@@ -117,11 +107,11 @@ impl<'a> Conductor<'a> {
     fn start(&mut self, job: Job, turn: Turn) {
         let rollout = self.rollout;
         let feed = rollout.watches.follow(&job.api, job.id());
-        let mut player = Box::new(Player { job, turn, feed });
+        let mut participant = Box::new(Participant { job, turn, feed });
         self.unsettled += 1;
         self.running.push(Box::pin(async move {
-            let fate = rollout.play(&mut player).await;
-            Step::Played(player, fate)
+            let fate = rollout.take_turn(&mut participant).await;
+            Step::TurnEnded(participant, fate)
         }));
     }
 
@@ -176,25 +166,25 @@ impl<'a> Conductor<'a> {
                 self.direct_batches -= 1;
                 self.done.extend(jobs);
             }
-            Step::Played(player, fate) => self.settle(*player, fate),
-            Step::Retried(player, fate) => {
-                self.schedule(&player.job).end_relapse();
-                self.settle(*player, fate);
+            Step::TurnEnded(participant, fate) => self.settle(*participant, fate),
+            Step::Retried(participant, fate) => {
+                self.schedule(&participant.job).end_relapse();
+                self.settle(*participant, fate);
             }
-            Step::Relapsed(mut player) => {
+            Step::Relapsed(mut participant) => {
                 self.unsettled += 1;
-                self.schedule(&player.job).relapse();
-                rollout.tell(Event::Relapsed(player.job.id()));
+                self.schedule(&participant.job).relapse();
+                rollout.tell(Event::Relapsed(participant.job.id()));
                 self.running.push(Box::pin(async move {
-                    let fate = rollout.retry(&mut player).await;
-                    Step::Retried(player, fate)
+                    let fate = rollout.retry(&mut participant).await;
+                    Step::Retried(participant, fate)
                 }));
             }
-            Step::Rested(player) => self.done.push(player.job),
+            Step::Rested(participant) => self.done.push(participant.job),
         }
     }
 
-    fn settle(&mut self, Player { job, turn, feed }: Player, fate: Fate) {
+    fn settle(&mut self, Participant { job, turn, feed }: Participant, fate: Fate) {
         let rollout = self.rollout;
         self.unsettled -= 1;
         let (id, stays_watched) = (job.id().clone(), matches!(fate, Fate::Passed) && job.was_tried);
@@ -208,9 +198,13 @@ impl<'a> Conductor<'a> {
         if !stays_watched {
             return self.done.push(job);
         }
-        let mut player = Box::new(Player { job, turn, feed });
+        let mut participant = Box::new(Participant { job, turn, feed });
         self.running.push(Box::pin(async move {
-            if rollout.keep_watching(&mut player).await { Step::Relapsed(player) } else { Step::Rested(player) }
+            if rollout.keep_watching(&mut participant).await {
+                Step::Relapsed(participant)
+            } else {
+                Step::Rested(participant)
+            }
         }));
     }
 }

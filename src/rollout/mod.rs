@@ -3,6 +3,7 @@
 mod conduct;
 mod gate;
 mod job;
+mod marking;
 mod observe;
 mod pace;
 mod schedule;

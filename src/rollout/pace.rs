@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use crate::{
     config::Waves,
     model::Change,
-    plan::{Candidate, Finding, Planner},
+    plan::{Candidate, Detail, Finding, Planner},
 };
 
 const SOAK: Duration = Duration::from_secs(30);
@@ -31,7 +31,7 @@ pub enum Duty {
     Resume,
     /// Write it at once, and do not wait.
     Direct,
-    /// Take void entries out of its mark.
+    /// Bring its mark up to date, and nothing else.
     Tidy,
 }
 
@@ -45,6 +45,22 @@ pub struct Forecast {
 
 type Member<'a> = (Candidate, &'a Finding);
 
+/// A trial from an earlier run that has neither passed nor failed.
+#[derive(PartialEq)]
+enum OpenTrial {
+    Awake,
+    /// The instance has been suspended or pinned since, so it cannot pass.
+    Dormant,
+}
+
+fn open_trial(planner: &Planner, Detail { subject, standing, .. }: &Detail) -> Option<OpenTrial> {
+    if planner.is_undoing() || standing.on_trial.is_empty() || standing.failure.is_some() {
+        return None;
+    }
+    let dormancy = planner.profile(&subject.row).dormancy(&subject.live, &standing.paths_on_trial());
+    Some(dormancy.map_or(OpenTrial::Awake, |_| OpenTrial::Dormant))
+}
+
 impl Pace {
     pub fn soak(&self, tries_version: bool) -> Duration {
         self.soak.unwrap_or(if tries_version { VERSION_SOAK } else { SOAK })
@@ -52,25 +68,35 @@ impl Pace {
 
     pub fn duty(&self, planner: &Planner, finding: &Finding) -> Option<Duty> {
         let detail = finding.detail.as_ref().filter(|detail| !detail.is_off_limits)?;
-        let standing = &detail.standing;
-        let is_open = !planner.is_undoing() && !standing.on_trial.is_empty() && standing.failure.is_none();
-        let profile = planner.profile(&finding.outcome.row);
-        let is_dormant = is_open && profile.dormancy(&detail.subject.live, &standing.paths_on_trial()).is_some();
         if detail.is_writable && finding.outcome.change.touches_spec() && !self.no_wait {
             Some(Duty::InWave)
-        } else if is_open && !is_dormant && !self.no_wait {
+        } else if open_trial(planner, detail) == Some(OpenTrial::Awake) && !self.no_wait {
             Some(Duty::Resume)
         } else if detail.is_writable {
             Some(Duty::Direct)
+        } else if planner.is_undoing() {
+            (finding.outcome.change.is_empty() && planner.lacks_rollback_mark(detail)).then_some(Duty::Tidy)
         } else {
-            let is_due = standing.is_outdated || (is_dormant && planner.rules.retry_failed);
-            (is_due && !planner.is_undoing()).then_some(Duty::Tidy)
+            (detail.standing.is_outdated || self.drops_trial(planner, detail)).then_some(Duty::Tidy)
         }
     }
 
-    /// Whether this run is going to learn how the instance's open trial ends.
-    pub fn waits_for(&self, planner: &Planner, finding: &Finding) -> bool {
-        matches!(self.duty(planner, finding), Some(Duty::InWave | Duty::Resume))
+    /// Whether the operator's flags end an open trial without a verdict.
+    pub(super) fn drops_trial(&self, planner: &Planner, detail: &Detail) -> bool {
+        match open_trial(planner, detail) {
+            Some(OpenTrial::Awake) => self.no_wait && detail.standing.unwell_after.is_empty(),
+            Some(OpenTrial::Dormant) => planner.rules.retry_failed,
+            None => false,
+        }
+    }
+
+    /// Whether this run is going to bring the instance's trial to an end.
+    pub fn settles(&self, planner: &Planner, finding: &Finding) -> bool {
+        match self.duty(planner, finding) {
+            Some(Duty::InWave | Duty::Resume) => true,
+            Some(_) => finding.detail.as_ref().is_some_and(|detail| self.drops_trial(planner, detail)),
+            None => false,
+        }
     }
 
     pub fn forecast(&self, planner: &Planner, findings: &[Finding]) -> Vec<Forecast> {

@@ -22,17 +22,17 @@ use crate::{
 const MOST_RELAPSES: usize = 3;
 
 /// An instance with its turn, and the feed that follows it.
-pub struct Player {
+pub struct Participant {
     pub job: Job,
     pub turn: Turn,
     pub feed: Feed,
 }
 
 impl Rollout<'_> {
-    pub(super) async fn play(&self, player: &mut Player) -> Fate {
-        let Player { job, turn, .. } = player;
+    pub(super) async fn take_turn(&self, participant: &mut Participant) -> Fate {
+        let Participant { job, turn, .. } = participant;
         if turn.is_resumed {
-            return self.resume(player).await;
+            return self.resume(participant).await;
         }
         match self.write(job, Some(turn)).await {
             Write::Reranked(candidate) => Fate::Reranked(candidate),
@@ -40,26 +40,27 @@ impl Rollout<'_> {
             Write::Stopped => self.withdrawn(job),
             Write::Done { is_awaited: false } => Fate::Passed,
             Write::Done { is_awaited: true } => {
-                let terms = self.terms(player, self.pace.timeout, Duration::ZERO);
-                self.try_out(player, terms).await
+                let terms = self.terms(participant, self.pace.timeout, Duration::ZERO);
+                self.try_out(participant, terms).await
             }
         }
     }
 
     /// Gives an instance that has passed and is unwell again the time to recover.
-    pub(super) async fn retry(&self, player: &mut Player) -> Fate {
-        player.job.was_well = true;
-        player.job.mark.iter_mut().for_each(|mark| mark.time = Timestamp::now());
-        let mark = player.job.mark.as_ref().and_then(Mark::text);
-        self.leave_mark(&mut player.job, mark).await;
-        player.job.relapses += 1;
-        let is_repeated = player.job.relapses > MOST_RELAPSES;
-        let terms = self.terms(player, if is_repeated { Duration::ZERO } else { self.pace.timeout }, Duration::ZERO);
-        self.try_out(player, terms).await
+    pub(super) async fn retry(&self, participant: &mut Participant) -> Fate {
+        participant.job.was_well = true;
+        participant.job.mark.iter_mut().for_each(|mark| mark.time = Timestamp::now());
+        let mark = participant.job.mark.as_ref().and_then(Mark::text);
+        self.leave_mark(&mut participant.job, mark).await;
+        participant.job.relapses += 1;
+        let is_repeated = participant.job.relapses > MOST_RELAPSES;
+        let terms =
+            self.terms(participant, if is_repeated { Duration::ZERO } else { self.pace.timeout }, Duration::ZERO);
+        self.try_out(participant, terms).await
     }
 
     /// Takes the mark off, and watches until the run ends. Returns whether the instance has relapsed.
-    pub(super) async fn keep_watching(&self, Player { job, turn, feed }: &mut Player) -> bool {
+    pub(super) async fn keep_watching(&self, Participant { job, turn, feed }: &mut Participant) -> bool {
         let paths = turn.candidate.paths();
         let mark = job.mark.as_ref().and_then(|mark| mark.passed().text());
         self.leave_mark(job, mark).await;
@@ -72,30 +73,28 @@ impl Rollout<'_> {
         true
     }
 
-    pub(super) async fn leave_mark(&self, job: &mut Job, mark: Option<String>) {
-        if let Err(why) = self.set_mark(job, mark).await {
-            job.finding.outcome.notes.push(format!("its rollout mark is left for the next run: {why}"));
-        }
-    }
-
-    async fn resume(&self, player: &mut Player) -> Fate {
-        let job = &mut player.job;
+    async fn resume(&self, participant: &mut Participant) -> Fate {
+        let job = &mut participant.job;
         if job.finding.is_writable() && !matches!(self.write(job, None).await, Write::Done { .. }) {
             return self.withdrawn(job);
         }
         job.mark = job.detail().standing.mark.clone();
         let Some(Mark { time, failed, .. }) = job.mark else { return Fate::Withdrawn(Vec::new()) };
         // The question may have been open for a long time.
-        let (known, paths) = (&job.detail().subject, player.turn.candidate.paths());
-        let live =
-            player.feed.read().await.ok().filter(|live| self.voided(&known.row, &known.live, live, &paths).is_none());
+        let (known, paths) = (&job.detail().subject, participant.turn.candidate.paths());
+        let live = participant
+            .feed
+            .read()
+            .await
+            .ok()
+            .filter(|live| self.voided(&known.row, &known.live, live, &paths).is_none());
         let Some(live) = live else { return self.withdrawn(job) };
         job.detail_mut().subject.live = live;
         let time_left = self.pace.timeout.saturating_sub(text::age(time, Timestamp::now()));
         // One that has failed and come back has to show anew that it stays.
         let soaked = if failed { Duration::ZERO } else { ready_for(&job.detail().subject.live, time) };
-        let terms = self.terms(player, time_left, soaked);
-        match self.try_out(player, terms).await {
+        let terms = self.terms(participant, time_left, soaked);
+        match self.try_out(participant, terms).await {
             Fate::Failed { .. } | Fate::Inconclusive if self.surveyor.planner.rules.retry_failed => {
                 Fate::Withdrawn(Vec::new())
             }
@@ -111,7 +110,7 @@ impl Rollout<'_> {
         }
     }
 
-    fn terms(&self, Player { job, turn, .. }: &Player, time_left: Duration, soaked: Duration) -> Terms {
+    fn terms(&self, Participant { job, turn, .. }: &Participant, time_left: Duration, soaked: Duration) -> Terms {
         let profile = self.surveyor.planner.profile(&job.finding.outcome.row);
         Terms {
             paths: turn.candidate.paths(),
@@ -122,7 +121,7 @@ impl Rollout<'_> {
         }
     }
 
-    async fn try_out(&self, Player { job, turn, feed }: &mut Player, terms: Terms) -> Fate {
+    async fn try_out(&self, Participant { job, turn, feed }: &mut Participant, terms: Terms) -> Fate {
         if terms.is_canary {
             self.tell(Event::Trying { id: job.id(), is_resumed: turn.is_resumed });
         }

@@ -8,13 +8,13 @@ use tokio::time::{Instant, sleep};
 use super::{Rollout, job::Job, pace, schedule::Turn};
 use crate::{
     cluster::{Error, Patched},
-    model::{HealthLabel, Object, Problem, ROLLOUT_ANNOTATION, State, text},
+    model::{HealthLabel, Object, Problem, State, text},
     plan::{Candidate, Finding, Moment, Patch, diff, mark::Mark, served, still_applies},
     survey::CONFLICT_TRIES,
 };
 
 /// How often a write whose answer was lost is looked for and sent again.
-const LOST_TRIES: usize = 3;
+pub const LOST_TRIES: usize = 3;
 /// Time for such a write to land, or for a blip to pass. It grows with each try.
 const LOST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -205,43 +205,6 @@ impl Rollout<'_> {
         }
         job.detail_mut().subject.live = live;
         Write::Done { is_awaited }
-    }
-
-    /// Replaces the mark that the object was last seen with. It leaves another run's mark alone.
-    pub(super) async fn set_mark(&self, job: &mut Job, mark: Option<String>) -> Result<(), Problem> {
-        let expected = job.detail().subject.live.annotation(ROLLOUT_ANNOTATION).map(str::to_owned);
-        let mut failure = Error::Conflict;
-        for _ in 0..LOST_TRIES {
-            let live = &job.detail().subject.live;
-            let found = live.annotation(ROLLOUT_ANNOTATION);
-            if found == mark.as_deref() || found != expected.as_deref() {
-                return Ok(());
-            }
-            self.gate.row(job.id(), job.released).await?;
-            let reply =
-                job.api.patch(job.id(), &Patch::for_annotation(live, ROLLOUT_ANNOTATION, mark.as_deref())).await;
-            let now = match reply {
-                Ok(patched) => Ok(patched.object),
-                Err(error @ (Error::Conflict | Error::Uncertain(_))) => {
-                    failure = error;
-                    job.api.get(job.id()).await
-                }
-                Err(error) => Err(error),
-            };
-            match now {
-                Ok(now) if now.uid == live.uid => job.detail_mut().subject.live = now,
-                Ok(_) | Err(Error::NotFound) => return Ok(()),
-                Err(error) => {
-                    failure = error;
-                    break;
-                }
-            }
-        }
-        let subject = &job.detail().subject;
-        match subject.live.annotation(ROLLOUT_ANNOTATION) == mark.as_deref() {
-            true => Ok(()),
-            false => Err(failure.scrubbed(&self.surveyor.planner.secrets(subject, &job.finding.outcome.change))),
-        }
     }
 }
 

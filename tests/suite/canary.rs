@@ -266,3 +266,25 @@ fn a_broken_canary_is_still_pointed_out_when_the_portal_stops_managing_the_field
     world.portal.set_hardcoded("codey", json!({}));
     world.run(&["--diff"]).assert_code(0).assert_contains("git-0").assert_contains("has not been ready since run");
 }
+
+#[test]
+fn no_wait_goes_past_an_open_trial_only_if_its_canary_is_well() {
+    for (behaviour, code, written) in [(Behaviour::hang(), 1, 1), (Behaviour::succeed(), 0, 4)] {
+        let (world, instances, controller) = ready_fleet(behaviour);
+        let first = world.command(&["--yes"]).spawn();
+        first.expect("waiting for the canary");
+        controller.settle();
+        first.kill();
+        apply(&world, &["--no-wait"]).assert_code(code);
+        assert_eq!((count_at(&instances, "15.0.0"), instances[0].annotation(MARK).is_some()), (written, code == 1));
+    }
+}
+
+#[test]
+fn a_value_that_another_run_is_still_trying_goes_to_no_other_control_plane() {
+    let (world, instances, _controller) = ready_fleet(Behaviour::succeed());
+    let first = world.command(&["--yes", "--control-plane", "zone-a"]).spawn();
+    first.expect("waiting for the canary");
+    assert_eq!(apply(&world, &[]).assert_code(1).count("busy"), 4);
+    assert_eq!(count_at(&instances, "15.0.0"), 1);
+}

@@ -114,6 +114,10 @@ fn each_state_recorded_from_service_catalog() {
 #[test]
 fn each_checksum_that_go_computed_matches() {
     for vector in recorded("checksums").as_array().unwrap() {
+        // The stand-in controller has its own implementation, which must be right too.
+        let parameters = serde_json::from_str(vector["parameters"].as_str().unwrap()).unwrap();
+        assert_eq!(sandbox::parameter_checksum(&parameters), vector["checksum"]);
+
         let mut object = recorded("provisioned");
         object["spec"]["parameters"] = json!(null);
         let mut state_with = |checksum: &Value| {

@@ -26,6 +26,7 @@ mod question;
 mod rollback;
 mod saved_plans;
 mod secrets;
+mod servers;
 mod service_catalog;
 mod status;
 mod templates;

@@ -169,3 +169,17 @@ fn undoing_two_runs_in_a_row_keeps_the_halt_and_undoing_the_undo_lifts_it() {
     undos.iter().rev().for_each(|undo| _ = roll_back(&world, undo, &[]).assert_code(0));
     assert_eq!(apply(&world, &[]).assert_code(0).count("in_sync"), 2);
 }
+
+#[test]
+fn an_instance_that_was_already_put_back_by_hand_is_marked_all_the_same() {
+    let world = world();
+    let w = widget(&world, json!({"description": "old"}), json!({"spec.description": "new"}));
+    let run = run_id(&apply(&world, &[]));
+    w.patch(json!({"spec": {"description": "old"}}));
+
+    roll_back(&world, &run, &[]).assert_code(0).assert_state("w", "in_sync");
+    apply(&world, &[]).assert_state("w", "halted");
+    let proxy = world.proxy(ZONE_A);
+    roll_back(&world, &run, &[]).assert_code(0);
+    assert!(proxy.writes().is_empty());
+}

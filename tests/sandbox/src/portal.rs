@@ -94,12 +94,6 @@ impl Portal {
         self.set_hardcoded_text("%", service, &parameters.to_string());
     }
 
-    /// Sets them on one control plane.
-    #[track_caller]
-    pub fn set_hardcoded_on(&self, control_plane: &str, service: &str, parameters: Value) {
-        self.set_hardcoded_text(control_plane, service, &parameters.to_string());
-    }
-
     /// Sets them as raw text, which on SQLite need not be JSON. `control_planes` is a LIKE pattern.
     #[track_caller]
     pub fn set_hardcoded_text(&self, control_planes: &str, service: &str, text: &str) {

@@ -1,3 +1,5 @@
+//! The sandbox leaves nothing behind.
+
 use std::net::{SocketAddr, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 
@@ -14,7 +16,7 @@ fn servers_and_their_data_go_when_the_parent_is_killed() {
     let temporary = tempfile::tempdir().unwrap();
     std::fs::set_permissions(&temporary, PermissionsExt::from_mode(0o755)).unwrap();
     let mut command =
-        crate::world().program(std::env::current_exe().unwrap(), &["--nocapture", "when_the_parent_is_killed"]);
+        crate::common::world().program(std::env::current_exe().unwrap(), &["--nocapture", "when_the_parent_is_killed"]);
     for (key, value) in std::env::vars_os() {
         command = command.env(key.to_str().unwrap(), value);
     }
