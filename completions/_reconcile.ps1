@@ -81,6 +81,7 @@ Register-ArgumentCompleter -Native -CommandName 'reconcile' -ScriptBlock {
             [CompletionResult]::new('-n', '-n', [CompletionResultType]::ParameterName, 'Only instances in this namespace; - for cluster-scoped ones')
             [CompletionResult]::new('--namespace', '--namespace', [CompletionResultType]::ParameterName, 'Only instances in this namespace; - for cluster-scoped ones')
             [CompletionResult]::new('--instance', '--instance', [CompletionResultType]::ParameterName, 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME')
+            [CompletionResult]::new('--only', '--only', [CompletionResultType]::ParameterName, 'Only the fields from this source')
             [CompletionResult]::new('--config', '--config', [CompletionResultType]::ParameterName, 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]')
             [CompletionResult]::new('--database-url', '--database-url', [CompletionResultType]::ParameterName, 'The portal''s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]')
             [CompletionResult]::new('--kubeconfig', '--kubeconfig', [CompletionResultType]::ParameterName, 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]')

@@ -545,7 +545,7 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__status)
-            opts="-n -o -q -v -h --no-dry-run --control-plane --service --organization --kind --namespace --instance --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            opts="-n -o -q -v -h --no-dry-run --control-plane --service --organization --kind --namespace --instance --only --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -577,6 +577,10 @@ _reconcile() {
                     ;;
                 --instance)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --only)
+                    COMPREPLY=($(compgen -W "hardcoded plan annotations" -- "${cur}"))
                     return 0
                     ;;
                 --config)

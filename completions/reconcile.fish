@@ -78,6 +78,9 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l organizat
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l only -d 'Only the fields from this source' -r -f -a "hardcoded\t''
+plan\t''
+annotations\t''"
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F

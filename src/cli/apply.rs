@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     journal::{Command, Header, Run, new_run_id},
-    model::{Exit, Outcome, Problem, State},
+    model::{Exit, InstanceId, Outcome, Problem, State, text},
     plan::{Finding, Rules, fleet, saved::SavedPlan},
     portal::LockKey,
     report::{
@@ -36,6 +36,8 @@ struct Review<'a> {
     pace: Pace,
     saved: Option<SavedPlan>,
     findings: Vec<Finding>,
+    /// Outside the saved plan, and read only for their marks.
+    bystanders: BTreeSet<InstanceId>,
 }
 
 pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exit, Problem> {
@@ -44,7 +46,8 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
         return Err(Problem::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to apply"));
     }
     args.save.iter().try_for_each(|path| app.check_output(path))?;
-    let saved = args.plan.as_deref().map(plan_file::load).transpose()?;
+    let undoes = undone.as_ref().map(|run| run.listed.header.id.clone());
+    let saved = args.plan.as_deref().map(|path| plan_file::load(path, undoes.as_ref())).transpose()?;
     let mut session = Session::open(app, &args.selectors).await?;
     match session.verify_holds(app) {
         // A hold on an instance that has since gone must not stand in the way of an undo.
@@ -53,6 +56,10 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
     }
     doubts::about_portal(app, &session).iter().for_each(|doubt| app.ui.warning(doubt));
     let mut review = Review::survey(app, args, &session, saved, undone.as_ref()).await;
+    if review.outcomes().next().is_none() && !args.selectors.is_by_control_plane() {
+        return Err(Problem::new("the selectors match no instance of that run or plan")
+            .hint("leave them out to see its instances"));
+    }
     let targets = session.targets(!args.no_dry_run);
 
     let run = new_run_id();
@@ -62,7 +69,7 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
     }
     review.show(&targets, will_ask);
     if let Some(path) = &args.save {
-        let saved = plan_file::save(path, &review.findings, &review.surveyor.planner.rules.only)?;
+        let saved = plan_file::save(path, &review.findings, undoes.clone(), &review.surveyor.planner.rules.only)?;
         app.ui.aside(&saved);
     }
 
@@ -71,8 +78,7 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
         return Ok(review.conclude(&targets, None));
     }
     let command = if undone.is_some() { Command::Rollback } else { Command::Apply };
-    let header =
-        Header::new(run.clone(), who(), command, undone.map(|run| run.listed.header.id), session.label.clone());
+    let header = Header::new(run.clone(), who(), command, undoes, session.label.clone());
     let trouble = review.roll_out(session, header).await?;
     let exit = review.conclude(&targets, Some(&run));
     Ok(trouble.inspect(|problem| app.ui.error(problem)).map_or(exit, |_| Exit::Trouble))
@@ -86,7 +92,7 @@ impl<'a> Review<'a> {
         saved: Option<SavedPlan>,
         undone: Option<&Run>,
     ) -> Self {
-        let only = saved.as_ref().map_or_else(|| args.sources(), |saved| saved.only.clone());
+        let only = saved.as_ref().map_or_else(|| args.only.sources(), |saved| saved.only.clone());
         let scope = match (undone, &saved) {
             (Some(run), _) => Scope::of_rollback(session, &args.selectors, run, &only),
             (None, Some(saved)) => Scope::of_plan(session, &args.selectors, saved),
@@ -101,11 +107,9 @@ impl<'a> Review<'a> {
         };
         let surveyor = session.surveyor(app, rules, scope.goal, !args.no_dry_run);
         let mut findings = session::survey(app, &surveyor, &scope.rows, None).await;
-        if let Some(saved) = &saved {
-            saved.retain_concerned(&mut findings);
-        }
+        let bystanders = saved.as_ref().map(|saved| saved.retain_concerned(&mut findings)).unwrap_or_default();
         findings.extend(scope.gone);
-        Self { app, args, surveyor, pace, saved, findings }
+        Self { app, args, surveyor, pace, saved, findings, bystanders }
     }
 
     fn duty(&self, finding: &Finding) -> Option<Duty> {
@@ -113,7 +117,8 @@ impl<'a> Review<'a> {
     }
 
     fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
-        self.findings.iter().map(|finding| &finding.outcome)
+        let is_reported = |it: &&Outcome| it.state == State::Failed || !self.bystanders.contains(&it.row.id);
+        self.findings.iter().map(|finding| &finding.outcome).filter(is_reported)
     }
 
     /// Withholds what the saved plan, `--max-changes` or a halt rules out.
@@ -142,7 +147,11 @@ impl<'a> Review<'a> {
             session.portal.lock(keys.into_iter().collect(), &holder).await?.into_iter().collect();
         for finding in self.findings.iter_mut().filter(|finding| finding.detail.is_some() && !others.is_empty()) {
             if let Some(holder) = others.get(&LockKey::of(&finding.outcome.row)) {
-                finding.lock_out(holder);
+                let duty = self.pace.duty(&self.surveyor.planner, finding);
+                finding.lock_out(
+                    holder,
+                    duty.is_some_and(|duty| duty != Duty::Tidy || self.surveyor.planner.is_undoing()),
+                );
             }
         }
         let is_settled_here = |finding: &Finding| self.pace.settles(&self.surveyor.planner, finding);
@@ -167,6 +176,12 @@ impl<'a> Review<'a> {
                 groups::Detail { expand: self.app.expand, shows_changes: true },
             );
             report::run::summary(page, self.outcomes(), "to update");
+            if self.only_marked() > 0 {
+                let instances = text::count(self.only_marked(), "instance");
+                page.note(&format!(
+                    "{instances} with nothing to restore will be marked, so that no run applies the change again"
+                ));
+            }
             let forecasts = self.pace.forecast(&self.surveyor.planner, &self.findings);
             let is_direct = |finding: &&Finding| finding.is_writable() && self.duty(finding) != Some(Duty::InWave);
             let direct = self.findings.iter().filter(is_direct).count();
@@ -178,13 +193,19 @@ impl<'a> Review<'a> {
         });
     }
 
+    /// How many instances a rollback has nothing to restore on, and marks all the same.
+    fn only_marked(&self) -> usize {
+        let is_undoing = self.surveyor.planner.is_undoing();
+        self.findings.iter().filter(|finding| is_undoing && self.duty(finding) == Some(Duty::Tidy)).count()
+    }
+
     /// Whether to go ahead. With no change to approve, open trials are taken up without a question.
     async fn ask(&mut self) -> bool {
+        let patience = self.app.answer_timeout(self.args.answer_timeout);
         if !self.findings.iter().any(Finding::is_writable) {
-            return true;
+            return self.only_marked() == 0 || question::confirm(self.app, patience, "Mark them?").await;
         }
-        let approved =
-            question::choose(self.app, self.app.answer_timeout(self.args.answer_timeout), &self.findings).await;
+        let approved = question::choose(self.app, patience, &self.findings).await;
         if approved.is_empty() {
             self.app.ui.show(|page| page.line(&[(Tone::Plain, "Nothing was applied.")]));
             return false;
@@ -200,7 +221,8 @@ impl<'a> Review<'a> {
     async fn roll_out(&mut self, session: Session, header: Header) -> Result<Option<Problem>, Problem> {
         let (app, state, run) = (self.app, self.app.state()?, header.id.clone());
         let has_news = self.has_news();
-        let is_visible = |finding: &Finding| self.duty(finding).is_some_and(|duty| duty != Duty::Tidy);
+        let is_visible =
+            |finding: &Finding| self.duty(finding).is_some_and(|duty| duty != Duty::Tidy || header.undoes.is_some());
         let visible: BTreeSet<_> =
             self.findings.iter().filter(|it| is_visible(it)).map(|it| it.outcome.row.id.clone()).collect();
         let resumed = self.findings.iter().filter(|finding| self.duty(finding) == Some(Duty::Resume));

@@ -36,9 +36,8 @@ pub struct ApplyArgs {
 
     #[command(flatten)]
     pub selectors: Selectors,
-    /// Only the fields from this source
-    #[arg(long, value_name = "SOURCE", value_delimiter = ',')]
-    only: Vec<Only>,
+    #[command(flatten)]
+    pub only: OnlyArgs,
 
     /// Allow a lower version
     #[arg(long, help_heading = "Guards")]
@@ -74,6 +73,13 @@ pub struct ApplyArgs {
     events: bool,
 }
 
+#[derive(Args)]
+pub struct OnlyArgs {
+    /// Only the fields from this source
+    #[arg(long, value_name = "SOURCE", value_delimiter = ',')]
+    only: Vec<Only>,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Only {
     Hardcoded,
@@ -81,7 +87,7 @@ enum Only {
     Annotations,
 }
 
-impl ApplyArgs {
+impl OnlyArgs {
     pub fn sources(&self) -> Vec<Source> {
         let source = |only: &Only| match only {
             Only::Hardcoded => Source::Hardcoded,
@@ -90,7 +96,9 @@ impl ApplyArgs {
         };
         self.only.iter().map(source).collect()
     }
+}
 
+impl ApplyArgs {
     pub fn pace(&self, app: &App) -> Pace {
         let defaults = app.defaults();
         Pace {

@@ -75,13 +75,18 @@ async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> V
     let rows = session.selected(selectors);
     let rules = || Rules { only: Vec::new(), allow_downgrade: true, retry_failed: false, timeout: app.timeout(None) };
     let surveyor = session.surveyor(app, rules(), Goal::Portal, false);
-    let planes: BTreeSet<_> = rows.iter().map(|row| &row.id.control_plane).filter(|name| !name.is_empty()).collect();
+    let mut planes: BTreeSet<_> =
+        rows.iter().map(|row| &row.id.control_plane).filter(|name| !name.is_empty()).collect();
     let (instances, on) = (text::count(rows.len(), "instance"), text::count(planes.len(), "control plane"));
     let mut steps = vec![Step::ok("portal", format!("{}: {instances} on {on}", session.label))];
     steps.extend(session.portal.probe_locks().err().map(|problem| Step::failed("lock", problem)));
     steps.extend(doubts::about_portal(app, session).into_iter().map(|problem| Step::warning("portal", problem)));
     steps.extend(doubts::about_profile_names(app, session).into_iter().map(|problem| Step::warning("config", problem)));
 
+    let names = session.control_planes.names();
+    planes.extend(names.filter(|name| {
+        !selectors.control_plane.is_empty() && selectors.is_by_control_plane() && selectors.allows_control_plane(name)
+    }));
     let on_plane = |name: &Arc<str>| rows.iter().filter(|row| row.id.control_plane == *name).cloned().collect();
     let checked = planes.into_iter().map(|name| check_control_plane(app, &surveyor, name, on_plane(name)));
     steps.extend(join_all(checked).await.into_iter().flatten());
@@ -93,6 +98,8 @@ async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> V
         let outcome = &finding.outcome;
         let problem = match outcome.state {
             State::Refused => outcome.reason.clone(),
+            State::Unknown if may_patch => outcome.reason.clone(),
+            State::Held => None,
             _ => surveyor.planner.row_problem(&outcome.row),
         };
         Some((problem?, &outcome.row.id))

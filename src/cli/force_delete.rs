@@ -95,7 +95,7 @@ pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Problem> {
 
 async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<(), Stop> {
     let session = Session::open(app, &Selectors::default()).await.map_err(Stop::Declined)?;
-    let surveyor = session.onlooker(app, true);
+    let surveyor = session.onlooker(app, Vec::new(), true);
     let selectors = Selectors { kind: args.kind.iter().cloned().collect(), ..Selectors::default() };
     let located =
         surveyor.locate(&args.instance, &selectors, &session.rows, Search::Everywhere).await.map_err(|error| {

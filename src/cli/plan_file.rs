@@ -18,25 +18,26 @@ use crate::{
 };
 
 /// Returns what to tell the operator.
-pub fn save(path: &Path, findings: &[Finding], only: &[Source]) -> Result<String, Problem> {
+pub fn save(path: &Path, findings: &[Finding], undoes: Option<String>, only: &[Source]) -> Result<String, Problem> {
     let write = || {
         let salt: [u8; 32] = generate(&SystemRandom::new()).map_err(|_| anyhow!("no random numbers"))?.expose();
-        let plan = SavedPlan::new(findings, only, text::sha256_hex(&salt), Timestamp::now());
+        let plan = SavedPlan::new(findings, undoes, only, text::sha256_hex(&salt), Timestamp::now());
         write_atomically(path, 0o600, |file| file.write_all(json::to_text(&plan).as_bytes()))?;
-        anyhow::Ok(plan.instances.len())
+        anyhow::Ok((plan.instances.len(), plan.command()))
     };
-    let count = write().map_err(|error| {
+    let (count, command) = write().map_err(|error| {
         Problem::new(format!("cannot save the plan as {}: {error:#}", path.display()))
             .hint("its folder must exist and be writable")
     })?;
     Ok(format!(
-        "Saved the changes to {}. To apply them: reconcile --plan {}",
+        "Saved the changes to {}. To apply them: {command} --plan {}",
         text::count(count, "instance"),
         path.display()
     ))
 }
 
-pub fn load(path: &Path) -> Result<SavedPlan, Problem> {
+/// `undoes` is the run that the command rolls back, if it does.
+pub fn load(path: &Path, undoes: Option<&String>) -> Result<SavedPlan, Problem> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
@@ -51,7 +52,12 @@ pub fn load(path: &Path) -> Result<SavedPlan, Problem> {
         anyhow::ensure!(version <= VERSION, "it has the newer format {version}; upgrade reconcile");
         serde_json::from_str(&text).map_err(malformed)
     };
-    read().map_err(|error| {
+    let plan: SavedPlan = read().map_err(|error| {
         Problem::new(format!("plan {}: {error:#}", path.display())).hint("make one with: reconcile --diff --save FILE")
-    })
+    })?;
+    if plan.undoes.as_ref() != undoes {
+        let problem = Problem::new(format!("plan {} was saved by another command", path.display()));
+        return Err(problem.hint(format!("apply it with:\n{} --plan {}", plan.command(), path.display())));
+    }
+    Ok(plan)
 }

@@ -62,6 +62,10 @@ async fn pick(app: &App, patience: Duration, prompt: &str, choices: &[&'static s
     }
 }
 
+pub async fn confirm(app: &App, patience: Duration, question: &str) -> bool {
+    pick(app, patience, &format!("{question} [y]es, [n]o"), &["yes"]).await == "yes"
+}
+
 /// The places of the findings that the operator approves.
 pub async fn choose(app: &App, patience: Duration, findings: &[Finding]) -> BTreeSet<usize> {
     let writable =

@@ -6,7 +6,7 @@ use super::app::App;
 use crate::{
     cluster::ControlPlanes,
     config::Selectors,
-    model::{Exit, InstanceId, Outcome, Problem, Row},
+    model::{Exit, InstanceId, Outcome, Problem, Row, Source},
     plan::{Finding, Goal, Planner, Rules},
     portal::{Portal, Snapshot},
     report::{metrics::Census, run::Targets},
@@ -64,8 +64,8 @@ impl Session {
     }
 
     /// A surveyor for a command that applies nothing.
-    pub fn onlooker(&self, app: &App, validates: bool) -> Arc<Surveyor> {
-        let rules = Rules { only: Vec::new(), allow_downgrade: false, retry_failed: false, timeout: app.timeout(None) };
+    pub fn onlooker(&self, app: &App, only: Vec<Source>, validates: bool) -> Arc<Surveyor> {
+        let rules = Rules { only, allow_downgrade: false, retry_failed: false, timeout: app.timeout(None) };
         self.surveyor(app, rules, Goal::Portal, validates)
     }
 

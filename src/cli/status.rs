@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{
     app::App,
+    apply_args::OnlyArgs,
     doubts,
     session::{self, Session},
 };
@@ -41,6 +42,8 @@ pub struct StatusArgs {
     no_dry_run: bool,
     #[command(flatten)]
     selectors: Selectors,
+    #[command(flatten)]
+    only: OnlyArgs,
 }
 
 pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Problem> {
@@ -48,7 +51,7 @@ pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Problem> {
     let session = Session::open(app, if args.name.is_some() { &everything } else { &args.selectors }).await?;
     let doubts = doubts::about_portal(app, &session).into_iter().chain(session.verify_holds(app).err());
     doubts.for_each(|doubt| app.ui.warning(&doubt));
-    let surveyor = session.onlooker(app, !args.no_dry_run);
+    let surveyor = session.onlooker(app, args.only.sources(), !args.no_dry_run);
     match &args.name {
         Some(name) => one(app, &session, &surveyor, name, &args.selectors).await,
         None => Ok(all(app, &session, &surveyor, &args.selectors).await),

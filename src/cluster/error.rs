@@ -50,7 +50,7 @@ impl Rejection {
     pub(super) fn of(status: &Status) -> Self {
         // The causes say the same as the message, without the object's name, so instances group.
         let causes = status.details.iter().flat_map(|details| &details.causes);
-        let causes: Vec<_> = causes.map(|cause| format!("{} (at {})", cause.message, cause.field)).collect();
+        let causes: Vec<_> = causes.map(|cause| format!("at {}, {}", cause.field, cause.message)).collect();
         Self(if causes.is_empty() { status.message.clone() } else { causes.join("; ") })
     }
 

@@ -67,7 +67,8 @@ impl Cluster {
             }
             (500.., status) => {
                 let problem = self.problem(&format!("answers {code}")).hint("check the API server and its webhooks");
-                return passing(Trouble { problem, said: status.map(|status| status.message) }, BROKEN);
+                let trouble = Trouble { problem, said: status.map(|status| status.message) };
+                return Miss::Passing { trouble, price: BROKEN, may_have_arrived: true, retry_after };
             }
             (404, _) if discovery::is_root(&request.path) => return Miss::Final(Error::NotFound),
             (_, None) => return Miss::Final(self.not_kubernetes(&format!("a {code} page")).into()),

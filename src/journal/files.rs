@@ -22,6 +22,11 @@ impl StateDir {
 
     /// Writes a file in one of its folders, for the owner's eyes only.
     pub fn store(&self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<File, Problem> {
+        // A folder that was made for the purpose; one that is in use or shared is not ours to close.
+        let is_shared = self.0.metadata().is_ok_and(|found| found.permissions().mode() & 0o3000 != 0);
+        if !is_shared && self.0.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            let _ = std::fs::set_permissions(&self.0, Permissions::from_mode(0o700));
+        }
         let folder = path.parent().unwrap_or(&self.0);
         let stored = DirBuilder::new()
             .recursive(true)

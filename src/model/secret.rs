@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{FieldPath, text::shortened};
 
@@ -24,15 +24,19 @@ static SECRET_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
         r"hooks\.slack\.com/services/(\S+)",
         r"(?i-u:<[a-z_-]*(?:password|secret|token))>([^<]+)<",
         r"(?s)PRIVATE KEY-----(.+?)(?:-----END|$)",
-        r#"(?i-u:passw(?:or)?d|\bpwd|secret|token|(?:api|access|account|private)[_-]?key|[?&]sig)[A-Za-z0-9_-]*["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s&]+)"#,
-        r"(?i-u:requirepass|masterauth|bearer) +(\S+)",
+        r"(?i-u:requirepass|masterauth|bearer|authorization: basic) +(\S+)",
     ];
     Regex::new(&patterns.join("|")).expect("the patterns are valid")
 });
 
+/// A name that a value follows, as in `NAME=`, `"name": ` and `--name `.
+static NAME_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"([A-Za-z][A-Za-z0-9_-]*)["']?[ \t]*[=:][ \t]*|--([A-Za-z0-9_-]+) +"#).expect("the pattern is valid")
+});
+
 /// An object that a server printed into its message, as JSON or in one of Go's forms.
 static OBJECT_IN_TEXT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?s)(?:\{\s*\\*"|map\[|&[\w.]*\{).*(?:[}\]]|$)"#).expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r#"(?s)(?:\{\s*\\*"|map\[|&[\w.]*\{)(?:.*[}\]]|.*)"#).expect("the pattern is valid"));
 
 pub fn is_sensitive_key(key: &str) -> bool {
     let key: String = key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
@@ -116,16 +120,25 @@ impl Secrets {
                 items.iter().zip(follows_flag).map(|(item, is_secret)| self.hide(item, whole || is_secret)).collect()
             }
             Value::Object(map) => {
-                // As in a container's environment: {name: DB_PASSWORD, value: ...}.
-                let names_secret =
-                    ["name", "key"].iter().filter_map(|key| map.get(*key)?.as_str()).any(is_sensitive_key);
-                let entries = map.iter().map(|(key, value)| {
-                    let whole = whole || is_sensitive_key(key) || (names_secret && key == "value");
-                    (key.clone(), self.hide(value, whole))
-                });
-                Value::Object(entries.collect())
+                self.hide_in_map(map, whole, map.contains_key("operator") || map.contains_key("effect"))
             }
         }
+    }
+
+    /// In a toleration, a selector or a reference, `key` is a name.
+    fn hide_in_map(&mut self, map: &Map<String, Value>, whole: bool, key_is_name: bool) -> Value {
+        // As in a container's environment: {name: DB_PASSWORD, value: ...}.
+        let names_secret = ["name", "key"].iter().filter_map(|key| map.get(*key)?.as_str()).any(is_sensitive_key);
+        let entries = map.iter().map(|(key, value)| {
+            let is_secret =
+                (is_sensitive_key(key) && !(key_is_name && key == "key")) || (names_secret && key == "value");
+            let shown = match value.as_object().filter(|_| key.ends_with("Ref")) {
+                Some(reference) => self.hide_in_map(reference, whole, true),
+                None => self.hide(value, whole || is_secret),
+            };
+            (key.clone(), shown)
+        });
+        Value::Object(entries.collect())
     }
 
     fn hide_in_string(&mut self, text: &str) -> String {
@@ -149,7 +162,30 @@ impl Secrets {
             let mask = self.remember(secret.as_str().trim_matches(['"', '\'']));
             format!("{}{mask}{}", &text[whole.start()..secret.start()], &text[secret.end()..whole.end()])
         };
-        SECRET_IN_TEXT.replace_all(text, hide).into_owned()
+        let text = SECRET_IN_TEXT.replace_all(text, hide);
+        self.hide_named_values(&text)
+    }
+
+    fn hide_named_values(&mut self, text: &str) -> String {
+        let (mut shown, mut done) = (String::new(), 0);
+        for found in NAME_IN_TEXT.captures_iter(text) {
+            let (start, (_, [name])) = (found.get_match().end(), found.extract());
+            if start < done || !(name == "sig" || (name != "key" && is_sensitive_key(name))) {
+                continue;
+            }
+            let rest = &text[start..];
+            let quoted = ['"', '\''].into_iter().find_map(|quote| rest.strip_prefix(quote)?.split(quote).next());
+            let value =
+                quoted.unwrap_or_else(|| rest.split(|c: char| c.is_whitespace() || c == '&').next().unwrap_or(rest));
+            // In a URL, what follows the user's name has been dealt with.
+            if !value.is_empty() && !value.starts_with(MASK) {
+                let start = start + usize::from(quoted.is_some());
+                shown += &text[done..start];
+                shown += self.remember(value);
+                done = start + value.len();
+            }
+        }
+        shown + &text[done..]
     }
 
     fn remember(&mut self, secret: &str) -> &'static str {

@@ -90,11 +90,15 @@ fn barred_by(planner: &Planner, outcome: &Outcome, detail: &Detail, will_wait: b
     let doubt = if is_secret { "; a secret value is not recorded, so a new one counts as the same" } else { "" };
     bar(&standing.taken_back, format!("was rolled back on {id}{doubt}"));
 
-    // It is the next canary, and may be able to take the new values once its own trial is over.
-    let is_blocked = matches!(outcome.state, State::Refused | State::Busy) && !detail.is_off_limits;
-    if is_blocked && !standing.unwell_after.is_empty() && standing.failure.is_none() {
+    // It is the next canary, and may be able to take the new values later.
+    let is_blocked = match outcome.state {
+        State::Refused => standing.failure.is_none(),
+        state => matches!(state, State::Busy | State::Unknown),
+    };
+    let was_unwell = standing.mark.as_ref().is_some_and(|mark| mark.was_unwell);
+    if is_blocked && !detail.is_off_limits && !standing.unwell_after.is_empty() && !was_unwell {
         let asked: Vec<_> = Setting::all(profile, id, &outcome.change).filter(|it| it.path.is_in_spec()).collect();
-        bar(&asked, format!("must go to {id} first, whose last change is still on trial"));
+        bar(&asked, format!("must go to {id} first, whose last change has not passed"));
     }
     if matches!(outcome.state, State::Failed | State::Busy) && !has_new_trial {
         let was_delivered =

@@ -18,6 +18,9 @@ pub struct Mark {
     /// A run saw the written values fail.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
+    /// The instance was unwell before they were written.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_unwell: bool,
     /// Values that have not passed yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub written: Vec<Entry>,
@@ -56,6 +59,7 @@ impl Mark {
             run: run.to_owned(),
             time,
             failed: false,
+            was_unwell: false,
             written: Vec::new(),
             rolled_back: Vec::new(),
             secrets: Vec::new(),

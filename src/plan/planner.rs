@@ -108,10 +108,7 @@ impl Planner {
                 Standing::of(mark, &Evidence { profile, live, health: &draft.health, wanted, timeout, now });
         }
         draft.refusal = intent.and(mark).and_then(|mark| self.finish(subject, mark, &mut draft)).err();
-        if !draft.change.is_empty() {
-            let secrets = self.secrets(subject, &draft.change);
-            draft.change.fields.iter_mut().for_each(|field| field.conceal(&secrets));
-        }
+        draft.change = self.concealed(subject, std::mem::take(&mut draft.change));
         draft
     }
 
@@ -166,6 +163,15 @@ impl Planner {
             true => Ok(()),
             false => guard::downgrade(profile, live, &draft.change.applied_to(live), &draft.standing),
         }
+    }
+
+    /// Masks each field that repeats one of the instance's secrets.
+    pub fn concealed(&self, subject: &Subject, mut change: Change) -> Change {
+        if !change.is_empty() {
+            let secrets = self.secrets(subject, &change);
+            change.fields.iter_mut().for_each(|field| field.conceal(&secrets));
+        }
+        change
     }
 
     /// Every secret that a message about this instance could repeat.

@@ -19,6 +19,8 @@ pub struct SavedPlan {
     version: u32,
     created: Timestamp,
     salt: String,
+    /// The run that it rolls back, if it does.
+    pub undoes: Option<String>,
     /// The sources that the diff was limited to.
     pub only: Vec<Source>,
     /// The control planes that the diff covered.
@@ -36,20 +38,32 @@ pub struct Reviewed {
 }
 
 impl SavedPlan {
-    pub fn new(findings: &[Finding], only: &[Source], salt: String, created: Timestamp) -> Self {
+    pub fn new(
+        findings: &[Finding],
+        undoes: Option<String>,
+        only: &[Source],
+        salt: String,
+        created: Timestamp,
+    ) -> Self {
         let instances = findings.iter().filter_map(|finding| Reviewed::of(finding, &salt)).collect();
         let control_planes = findings.iter().map(|finding| finding.outcome.row.id.control_plane.clone()).collect();
-        Self { version: VERSION, created, salt, only: only.to_vec(), control_planes, instances }
+        Self { version: VERSION, created, salt, undoes, only: only.to_vec(), control_planes, instances }
     }
 
-    /// Keeps the plan's own instances, and those whose marks may halt them.
-    pub fn retain_concerned(&self, findings: &mut Vec<Finding>) {
+    /// The command that applies it, up to `--plan`.
+    pub fn command(&self) -> String {
+        self.undoes.as_ref().map_or("reconcile".into(), |run| format!("reconcile rollback {run}"))
+    }
+
+    /// Keeps the plan's own instances, and those whose marks may halt them. Returns the latter.
+    pub fn retain_concerned(&self, findings: &mut Vec<Finding>) -> BTreeSet<InstanceId> {
         let planned: BTreeSet<_> = self.instances.iter().map(|entry| entry.instance.identity()).collect();
+        let is_planned = |finding: &Finding| planned.contains(&finding.outcome.row.id.identity());
         findings.retain(|finding| {
             let standing = finding.detail.as_ref().map(|detail| &detail.standing);
-            planned.contains(&finding.outcome.row.id.identity())
-                || standing.is_some_and(|it| !it.on_trial.is_empty() || !it.taken_back.is_empty())
+            is_planned(finding) || standing.is_some_and(|it| !it.on_trial.is_empty() || !it.taken_back.is_empty())
         });
+        findings.iter().filter(|finding| !is_planned(finding)).map(|finding| finding.outcome.row.id.clone()).collect()
     }
 
     /// Makes `stale` each instance whose change is not exactly the reviewed one.

@@ -18,6 +18,8 @@ pub enum Rank {
     /// Its last change has not passed, so it has the least to lose.
     Marked,
     Healthy,
+    /// Marked, but it was unwell before that, and would fail any change.
+    MarkedUnhealthy,
     Unhealthy,
     Pinned,
     /// It has no conditions to wait for.
@@ -46,7 +48,9 @@ impl Candidate {
 
     /// One that is already unwell is not waited for, unless something rests on it.
     pub fn is_awaited(&self, is_canary: bool) -> bool {
+        let is_inert = self.proves.is_empty() && !self.needs.is_empty();
         !matches!(self.rank, Rank::Silent | Rank::Suspended)
+            && !is_inert
             && (self.is_well || is_canary || self.needs.is_empty() || !self.carried.is_empty())
     }
 }
@@ -66,10 +70,14 @@ impl Planner {
         let profile = self.profile(&detail.subject.row);
         let health = profile.health(live, &[]);
         let is_pinned = profile.pinned_image.is_some() && profile.is_pinned(&change.applied_to(live));
+        let is_marked = !standing.unwell_after.is_empty() || !standing.on_trial.is_empty();
         let rank = match () {
             () if profile.is_suspended(live) && change.touches_spec() => Rank::Suspended,
             () if health == Health::Silent && change.touches_spec() => Rank::Silent,
-            () if !standing.unwell_after.is_empty() || !standing.on_trial.is_empty() => Rank::Marked,
+            () if is_marked && !health.is_well() && standing.mark.as_ref().is_some_and(|mark| mark.was_unwell) => {
+                Rank::MarkedUnhealthy
+            }
+            () if is_marked => Rank::Marked,
             () if is_pinned => Rank::Pinned,
             () if health.is_well() => Rank::Healthy,
             () => Rank::Unhealthy,
@@ -103,6 +111,8 @@ impl Planner {
             let is_on_trial = |field: &&FieldChange| on_trial.iter().any(|setting| setting.path == field.path);
             mark.written.extend(in_spec(change).filter(is_on_trial).map(Entry::of));
             mark.secrets = subject.secrets.iter().map(|secret| secret.stamp.clone()).collect();
+            let is_well = self.profile(&subject.row).health(&subject.live, &[]).is_well();
+            mark.was_unwell = !is_well && (mark.was_unwell || detail.standing.unwell_after.is_empty());
             (mark.run, mark.time, mark.failed) = (run.to_owned(), now, false);
         }
         match &self.goal {

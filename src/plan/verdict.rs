@@ -67,9 +67,10 @@ impl Finding {
         self.detail.as_ref().is_some_and(|detail| detail.is_writable)
     }
 
-    pub fn lock_out(&mut self, holder: &str) {
+    /// `was_due` if this run had more to do for it than housekeeping.
+    pub fn lock_out(&mut self, holder: &str, was_due: bool) {
         self.detail.iter_mut().for_each(|detail| detail.is_off_limits = true);
-        if self.is_writable() || self.outcome.state == State::Busy {
+        if was_due {
             let why = Problem::new(format!("another run holds the lock on its control plane and service: {holder}"));
             self.withhold(State::Busy, why.hint("run it again when that one has finished"));
         }
@@ -196,9 +197,10 @@ impl Planner {
         let standing = &draft.standing;
         // Undoing or correcting a change cannot wait for a controller that chokes on it.
         let is_remedy = self.is_undoing() || (!standing.unwell_after.is_empty() && !draft.change.is_empty());
+        let may_interrupt = standing.failure.is_some() && !self.profile(row).platform().freezes_spec();
         match &draft.health {
             _ if self.is_undoing() && draft.change.is_empty() => None,
-            Health::Working(what) => Some(Problem::new(what)),
+            Health::Working(what) if !(is_remedy && may_interrupt) => Some(Problem::new(what)),
             Health::Behind(what) if moment == Moment::BeforeApproval && !is_remedy => Some(Problem::new(what)),
             _ if draft.change.is_empty() && !standing.on_trial.is_empty() => {
                 let problem = Problem::new(format!("run {} changed it, and it has not passed yet", standing.run()));

@@ -18,7 +18,10 @@ impl Platform for Generic {
                 None => Health::NotReady(failure.describe()),
             };
         }
-        let ready = live.condition("Ready").or_else(|| live.condition("Available"));
+        if let Some(degraded) = reported("Degraded") {
+            return Health::NotReady(degraded.describe());
+        }
+        let ready = ["Ready", "Available", "Healthy"].into_iter().find_map(|name| live.condition(name));
         let ready_observed = ready.as_ref().map_or(live.observed_generation(), observed);
         match ready {
             None if live.conditions().next().is_none() => Health::Silent,

@@ -53,6 +53,11 @@ pub trait Platform: Sync {
         None
     }
 
+    /// Whether it refuses a new spec while an operation is running.
+    fn freezes_spec(&self) -> bool {
+        false
+    }
+
     /// Fits the portal's fields to this object.
     fn adapt(&self, _row: &Row, _live: &Object, _wanted: &mut Vec<Wanted>) -> Result<(), Problem> {
         Ok(())

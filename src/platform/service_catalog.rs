@@ -96,6 +96,10 @@ impl Platform for ServiceCatalog {
         Ok(())
     }
 
+    fn freezes_spec(&self) -> bool {
+        true
+    }
+
     fn reads_secrets(&self) -> bool {
         true
     }

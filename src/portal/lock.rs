@@ -115,6 +115,9 @@ impl Locks {
     /// Who else holds it. The file stays, since removing it would race with the next run.
     fn take_file(&mut self, folder: &Path, key: &LockKey, holder: &str) -> io::Result<Option<String>> {
         fs::create_dir_all(folder)?;
+        // Held until the name is written, so that nobody reads a lock without its holder.
+        let naming = File::open(folder)?;
+        naming.lock()?;
         let path = folder.join(format!("{:016x}", key.number()));
         let mut file = File::options().read(true).append(true).create(true).open(&path)?;
         match file.try_lock() {

@@ -21,7 +21,13 @@ impl Rollout<'_> {
         if drops_trial && job.finding.outcome.state == State::Busy && job.finding.outcome.change.is_empty() {
             job.end(State::InSync, None);
         }
-        self.leave_mark(job, mark.as_ref().and_then(Mark::text)).await;
+        let mark = mark.as_ref().and_then(Mark::text);
+        if !planner.is_undoing() {
+            return self.leave_mark(job, mark).await;
+        }
+        if let Err(why) = self.set_mark(job, mark).await {
+            job.end(State::Unknown, why.about("it is not marked, so a later run may apply the change again"));
+        }
     }
 
     pub(super) async fn leave_mark(&self, job: &mut Job, mark: Option<String>) {

@@ -82,13 +82,17 @@ impl Rollout<'_> {
         let Some(Mark { time, failed, .. }) = job.mark else { return Fate::Withdrawn(Vec::new()) };
         // The question may have been open for a long time.
         let (known, paths) = (&job.detail().subject, participant.turn.candidate.paths());
-        let live = participant
-            .feed
-            .read()
-            .await
-            .ok()
-            .filter(|live| self.voided(&known.row, &known.live, live, &paths).is_none());
-        let Some(live) = live else { return self.withdrawn(job) };
+        let live = match participant.feed.read().await {
+            Ok(live) => match self.voided(&known.row, &known.live, &live, &paths) {
+                Some(Verdict::Void(state, why)) => Err((state, Some(why))),
+                _ => Ok(live),
+            },
+            Err(error) => {
+                let unread = self.surveyor.unread(known.row.clone(), &error).outcome;
+                Err((unread.state, unread.reason))
+            }
+        };
+        let Ok(live) = live.map_err(|(state, why)| job.end(state, why)) else { return self.withdrawn(job) };
         job.detail_mut().subject.live = live;
         let time_left = self.pace.timeout.saturating_sub(text::age(time, Timestamp::now()));
         // One that has failed and come back has to show anew that it stays.

@@ -73,9 +73,15 @@ impl Rollout<'_> {
                 is_awaited = candidate.is_awaited(is_canary);
                 job.was_well = candidate.is_well;
             }
-            let on_trial = candidate.as_ref().filter(|_| is_awaited).map(|(_, candidate)| &candidate.proves[..]);
+            // The failure of one that was already unwell says nothing against values that have passed.
+            let on_trial = candidate.as_ref().filter(|_| is_awaited);
+            let on_trial =
+                on_trial.map(|(turn, candidate)| if candidate.is_well { &candidate.proves[..] } else { &turn.claims });
             let change = &job.finding.outcome.change;
             job.mark = planner.mark_for(job.detail(), change, on_trial, &self.journal.run, Timestamp::now());
+            if self.pace.drops_trial(planner, job.detail()) && !is_awaited {
+                job.mark = job.mark.as_ref().map(Mark::passed);
+            }
             let subject = &job.detail().subject;
             let patch = Patch::for_change(&subject.live, change, job.mark.as_ref().and_then(Mark::text).as_deref());
 
@@ -171,13 +177,14 @@ impl Rollout<'_> {
         let review = served::review(profile, &job.id().kind, before, approved, &object, &warnings);
         let served = diff::as_served(profile, before, approved, &object);
         if served != *approved {
-            self.journal.served(job.index, served);
+            let served = self.surveyor.planner.concealed(&job.detail().subject, served);
+            self.journal.served(job.index, served.clone());
+            if review.is_ok() {
+                job.finding.outcome.change = served;
+            }
         }
         match review {
-            Ok(change) => {
-                job.finding.outcome.change = change;
-                self.accept(job, object, is_awaited).await
-            }
+            Ok(_) => self.accept(job, object, is_awaited).await,
             Err(refusal) => {
                 (job.finding.outcome.is_written, job.finding.outcome.health) = (true, None);
                 job.end(State::Refused, refusal);

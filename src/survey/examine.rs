@@ -100,8 +100,7 @@ impl Surveyor {
         while self.needs_dry_run(subject, draft) {
             let patch = Patch::for_change(live, &draft.change, live.annotation(ROLLOUT_ANNOTATION));
             let Patched { object: result, warnings } = match api.dry_run(&row.id, &patch).await {
-                // service-catalog refuses any change to the spec while an operation is running.
-                Err(Error::Rejected(_)) if draft.health.is_working() => break,
+                Err(Error::Rejected(_)) if draft.health.is_working() && profile.platform().freezes_spec() => break,
                 patched => patched?,
             };
             // Templates see the object as the run will leave it, with the server's defaults.
@@ -113,7 +112,8 @@ impl Surveyor {
                 }
             }
             match served::review(profile, &row.id.kind, live, &draft.change, &result, &warnings) {
-                Ok(change) => draft.change = change,
+                Ok(change) if change == draft.change => {}
+                Ok(change) => draft.change = self.planner.concealed(subject, change),
                 Err(refusal) => return Ok(Some(refusal)),
             }
             break;

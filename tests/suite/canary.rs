@@ -288,3 +288,39 @@ fn a_value_that_another_run_is_still_trying_goes_to_no_other_control_plane() {
     assert_eq!(apply(&world, &[]).assert_code(1).count("busy"), 4);
     assert_eq!(count_at(&instances, "15.0.0"), 1);
 }
+
+#[test]
+fn an_instance_that_was_already_unhealthy_halts_only_the_value_that_it_alone_has_tried() {
+    let world = world();
+    let healthy = world.add(Kind::POSTGRESQL, "healthy");
+    let broken =
+        world.instance(Kind::POSTGRESQL, "broken").plan(sandbox::Plan::named("own").limits("3", "3Gi")).create();
+    let controller = world.controller_with(Behaviour::succeed());
+    controller.set_for("broken", Behaviour::fail());
+    broken.patch(json!({"spec": {"parameters": {"instances": 2}}}));
+    controller.settle();
+    world.portal.set_hardcoded("postgresql", json!({VERSION: "16"}));
+    apply_impatiently(&world, &[]).assert_state("healthy", "applied").assert_state("broken", "failed");
+
+    world.add(Kind::POSTGRESQL, "new");
+    controller.settle();
+    apply_impatiently(&world, &[]).assert_state("new", "applied");
+    world.portal.set_hardcoded("postgresql", json!({VERSION: "17"}));
+    apply_impatiently(&world, &[]);
+    assert_eq!(version(&healthy), "17");
+}
+
+#[test]
+fn a_failed_canary_that_never_stops_reconciling_still_gets_the_corrected_value() {
+    let world = world();
+    let w = widget(&world, json!({}), json!({"spec.version": "2.0"}));
+    let controller = world.controller();
+    controller.on_version("2.0", Behaviour::ignore());
+    apply_impatiently(&world, &[]).assert_state("w", "failed");
+    let conditions =
+        ["Ready", "Reconciling"].map(|name| json!({"type": name, "status": "True", "observedGeneration": 2}));
+    w.patch_status(json!({"conditions": conditions}));
+
+    world.portal.set_hardcoded("widget", json!({"spec.version": "2.1"}));
+    apply(&world, &[]).assert_code(0).assert_state("w", "applied");
+}

@@ -61,6 +61,8 @@ fn standard_conditions() {
         (&[("Ready", "True", Some(2), 0), ("Reconciling", "True", Some(2), 0)], ("busy", "updating")),
         (&[("Ready", "False", Some(2), 0), ("Stalled", "True", Some(2), 0)], ("failed", "failed")),
         (&[("Ready", "True", Some(2), 0), ("Stalled", "True", Some(1), 0)], ("in_sync", "ready")),
+        (&[("Degraded", "True", Some(2), 0)], ("in_sync", "not_ready")),
+        (&[("Healthy", "False", None, 0)], ("in_sync", "not_ready")),
         (&[("Unheard", "False", Some(2), 0)], ("in_sync", "unverified")),
     ];
     for (conditions, expected) in cases {

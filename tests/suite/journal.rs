@@ -15,6 +15,7 @@ fn journal(world: &World, run: &str) -> PathBuf {
 fn history_says_who_changed_what_newest_first_and_only_the_owner_can_read_it() {
     let world = world();
     assert!(runs(&world).is_empty());
+    fs::create_dir(world.state_dir()).unwrap();
     fleet(&world, 2);
     let ids = ["15.0.0", "16.0.0"].map(|version| {
         ask_for(&world, version);

@@ -177,6 +177,11 @@ fn an_instance_that_was_already_put_back_by_hand_is_marked_all_the_same() {
     let run = run_id(&apply(&world, &[]));
     w.patch(json!({"spec": {"description": "old"}}));
 
+    let mut terminal = world.command(&["rollback"]).terminal();
+    terminal.expect("nothing to restore").expect("Mark them?").send_line("");
+    terminal.wait().assert_code(0);
+    assert_eq!(w.annotation(MARK), None);
+
     roll_back(&world, &run, &[]).assert_code(0).assert_state("w", "in_sync");
     apply(&world, &[]).assert_state("w", "halted");
     let proxy = world.proxy(ZONE_A);

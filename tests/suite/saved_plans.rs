@@ -77,3 +77,18 @@ fn a_canary_that_is_not_in_the_plan_still_halts_it() {
     assert_eq!(apply_impatiently(&world, &["--plan", "plan.json"]).assert_code(3).count("halted"), 2);
     assert_eq!(count_at(&instances, "15.0.0"), 1);
 }
+
+#[test]
+fn a_saved_rollback_is_applied_by_rollback_alone() {
+    let world = world();
+    let w = widget(&world, json!({}), json!({"spec.version": "2.0"}));
+    world.add(Kind::CODEY, "git");
+    let run = run_id(&apply(&world, &[]));
+    let command = format!("reconcile rollback {run} --plan plan.json");
+    world.run(&["rollback", "--diff", "--save", "plan.json"]).assert_code(1).assert_contains(&command);
+
+    apply(&world, &["--plan", "plan.json"]).assert_code(2).assert_contains(&command);
+    roll_back(&world, &run, &["--instance", "git"]).assert_code(2);
+    roll_back(&world, &run, &["--plan", "plan.json"]).assert_code(0);
+    assert_eq!(version(&w), "1.0");
+}

@@ -99,10 +99,18 @@ fn a_secret_is_masked_in_the_forms_that_people_write_and_wherever_it_is_copied_t
         "f": [{"key": "DB_PASSWORD", "value": "hunter6"}],
         "g": ["--password", "hunter7", "--token=hunter8"],
         "h": "{\"auth\": {\"user\": \"hunter9\"}}",
+        "i": "DB_PASS=hunter10\nA=b;ENCRYPTION_KEY='hunter 11' --passphrase hunter12\nAuthorization: Basic hunter13",
+        "j": [{"key": "dedicated", "operator": "Exists"}, {"secretKeyRef": {"name": "login", "key": "parameters"}}],
         "plain": "https://example.com/shown?page=2",
     });
     widget(&world, json!({}), json!({"spec.password": "hunter0", "spec.settings": settings}));
+    let _webhook = world.mutating_webhook(ZONE_A, |object| {
+        object["spec"]["description"] = json!(format!("copied {}", object["spec"]["password"]));
+    });
     let printed = all_output(&world);
-    assert_says(&printed, &["https://example.com/shown?page=2", "login: \"***\""]);
+    assert_says(
+        &printed,
+        &["https://example.com/shown?page=2", "key: \"dedicated\"", "key: \"parameters\"", "login: \"***\""],
+    );
     assert_eq!(printed.lines().find(|line| line.contains("hunter")), None);
 }
