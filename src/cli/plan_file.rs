@@ -5,10 +5,9 @@ use std::{fs, path::Path};
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use ring::rand::{SystemRandom, generate};
-use serde::Deserialize;
 
 use crate::{
-    journal::write_atomically,
+    journal::{Versioned, write_atomically},
     model::{Problem, Source, text},
     plan::{
         Finding,
@@ -38,10 +37,6 @@ pub fn save(path: &Path, findings: &[Finding], undoes: Option<String>, only: &[S
 
 /// `undoes` is the run that the command rolls back, if it does.
 pub fn load(path: &Path, undoes: Option<&String>) -> Result<SavedPlan, Problem> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
     let read = || {
         let bytes = fs::read(path).context("cannot read it")?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);

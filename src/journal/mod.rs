@@ -5,7 +5,7 @@ mod read;
 mod record;
 mod write;
 
-pub use files::{StateDir, write_atomically};
+pub use files::{StateDir, Versioned, write_atomically};
 pub use read::{Listed, Run};
 pub use record::{Approved, Command, Ending, Header, new_run_id};
 pub use write::Journal;

@@ -8,10 +8,9 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use super::{
-    Approved, Command, Ending, Header, StateDir,
+    Approved, Command, Ending, Header, StateDir, Versioned,
     record::{Record, VERSION, tally},
 };
 use crate::model::{Problem, text};
@@ -106,10 +105,6 @@ fn damaged(what: String) -> Problem {
 }
 
 fn open(path: &Path) -> Result<(Header, BufReader<File>), Problem> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
     let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
     let mut line = Vec::new();
     reader.read_until(b'\n', &mut line).map_err(unreadable)?;

@@ -107,6 +107,13 @@ impl Object {
         self.at(path.keys())
     }
 
+    /// The outermost parent of `path` that it lacks, or `path` itself if it has them all.
+    pub fn first_absent(&self, path: &FieldPath) -> FieldPath {
+        let keys = path.keys();
+        let depth = (1..keys.len()).find(|depth| self.at(&keys[..*depth]).is_none());
+        FieldPath::of(&keys[..depth.unwrap_or(keys.len())])
+    }
+
     /// The text that the keys lead to, unless it is empty.
     pub fn text(&self, keys: &[&str]) -> Option<&str> {
         self.at(keys)?.as_str().filter(|text| !text.is_empty())

@@ -4,25 +4,18 @@ use std::collections::{HashMap, hash_map::Entry};
 
 use super::{Detail, Finding, Planner, Setting};
 use crate::{
-    model::{FieldPath, Outcome, Problem, State, text},
+    model::{Outcome, Problem, State, text},
     platform::SecretValue,
 };
 
 /// Leaves each change that goes to more than `most` instances of a service for a person.
 pub fn limit_changes(planner: &Planner, findings: &mut [Finding], most: usize) {
-    // A template gives each instance another value, and is one change all the same.
-    let settings = |planner: &Planner, outcome: &Outcome| {
-        let profile = planner.profile(&outcome.row);
-        let is_templated = |path: &FieldPath| path.is_annotation() && profile.annotations.contains_key(path.last_key());
-        let general = |it: Setting| if is_templated(&it.path) { Setting::new(profile, &it.path, None) } else { it };
-        settings(planner, outcome).map(|(service, setting)| (service, general(setting))).collect::<Vec<_>>().into_iter()
-    };
     let mut reach: HashMap<(String, Setting), usize> = HashMap::new();
     for finding in findings.iter().filter(|finding| finding.is_writable()) {
-        settings(planner, &finding.outcome).for_each(|setting| *reach.entry(setting).or_default() += 1);
+        counted_settings(planner, &finding.outcome).for_each(|setting| *reach.entry(setting).or_default() += 1);
     }
     for finding in findings.iter_mut().filter(|finding| finding.is_writable()) {
-        let reaches = settings(planner, &finding.outcome).map(|setting| (reach[&setting], setting.1));
+        let reaches = counted_settings(planner, &finding.outcome).map(|setting| (reach[&setting], setting.1));
         if let Some((instances, setting)) = reaches.filter(|(instances, _)| *instances > most).max_by_key(|(n, _)| *n) {
             let (path, instances) = (setting.path, text::count(instances, "instance"));
             let why =
@@ -121,4 +114,13 @@ pub fn halt(setting: &Setting, what: &str) -> Problem {
 
 fn settings(planner: &Planner, Outcome { row, change, .. }: &Outcome) -> impl Iterator<Item = (String, Setting)> {
     Setting::all(planner.profile(row), &row.id, change).map(|setting| (row.service().to_owned(), setting))
+}
+
+/// A template gives each instance another value, and counts as one change all the same.
+fn counted_settings(planner: &Planner, outcome: &Outcome) -> impl Iterator<Item = (String, Setting)> {
+    let profile = planner.profile(&outcome.row);
+    settings(planner, outcome).map(|(service, setting)| {
+        let is_templated = setting.path.is_annotation() && profile.annotations.contains_key(setting.path.last_key());
+        (service, if is_templated { Setting::new(profile, &setting.path, None) } else { setting })
+    })
 }

@@ -61,9 +61,7 @@ impl Patch {
             }
             return object.set(path, None);
         }
-        let keys = path.keys();
-        let depth = (1..keys.len()).find(|depth| object.at(&keys[..*depth]).is_none());
-        let added = FieldPath::of(&keys[..depth.unwrap_or(keys.len())]);
+        let added = object.first_absent(path);
         object.set(path, value);
         self.0.push(json!({"op": "add", "path": added.pointer(), "value": object.get(&added)}));
     }

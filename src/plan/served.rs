@@ -6,17 +6,16 @@ use crate::{
     model::{Change, FieldChange, FieldPath, Kind, Object, Problem, secret, text},
 };
 
-/// The change as the server carries it out, or why a value would not stick.
-pub fn review(
+/// Fails, saying why, if the result lacks a value that was sent.
+pub fn check_kept(
     profile: &Profile,
     kind: &Kind,
-    live: &Object,
     sent: &Change,
     result: &Object,
     warnings: &[String],
-) -> Result<Change, Problem> {
+) -> Result<(), Problem> {
     let Some(lost) = diff::first_lost(profile, sent, result) else {
-        return Ok(diff::as_served(profile, live, sent, result));
+        return Ok(());
     };
     let path = &lost.path;
     let is_unknown =
@@ -25,7 +24,7 @@ pub fn review(
         (None, _) => Problem::new(format!("{path} cannot be removed: the server puts it back"))
             .hint("it has a default; give it a value in the portal in place of null"),
         (Some(_), None) => {
-            let missing = first_missing(path, result);
+            let missing = result.first_absent(path);
             let problem = Problem::new(match is_unknown(&missing.keys().join(".")) {
                 true => format!("{path} is not a field of {}", kind.name),
                 false => {
@@ -58,12 +57,6 @@ pub fn rejection(change: &Change, message: String) -> Problem {
         None => "correct the value in the portal".into(),
     };
     Problem::new(format!("the server refuses it: {message}")).hint(hint)
-}
-
-fn first_missing(path: &FieldPath, result: &Object) -> FieldPath {
-    let keys = path.keys();
-    let depth = (1..keys.len()).find(|depth| result.at(&keys[..*depth]).is_none());
-    FieldPath::of(&keys[..depth.unwrap_or(keys.len())])
 }
 
 fn nearest_key(profile: &Profile, missing: &FieldPath, result: &Object) -> Option<String> {

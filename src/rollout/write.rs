@@ -174,17 +174,17 @@ impl Rollout<'_> {
     async fn check_reply(&self, job: &mut Job, Patched { object, warnings }: Patched, is_awaited: bool) -> Write {
         let (before, approved) = (&job.detail().subject.live, &job.finding.outcome.change);
         let profile = self.surveyor.planner.profile(&job.finding.outcome.row);
-        let review = served::review(profile, &job.id().kind, before, approved, &object, &warnings);
+        let kept = served::check_kept(profile, &job.id().kind, approved, &object, &warnings);
         let served = diff::as_served(profile, before, approved, &object);
         if served != *approved {
             let served = self.surveyor.planner.concealed(&job.detail().subject, served);
             self.journal.served(job.index, served.clone());
-            if review.is_ok() {
+            if kept.is_ok() {
                 job.finding.outcome.change = served;
             }
         }
-        match review {
-            Ok(_) => self.accept(job, object, is_awaited).await,
+        match kept {
+            Ok(()) => self.accept(job, object, is_awaited).await,
             Err(refusal) => {
                 (job.finding.outcome.is_written, job.finding.outcome.health) = (true, None);
                 job.end(State::Refused, refusal);

@@ -8,7 +8,7 @@ use super::Surveyor;
 use crate::{
     cluster::{Api, Error, Patched},
     model::{Change, Object, Problem, ROLLOUT_ANNOTATION, Row, State},
-    plan::{Draft, Finding, Moment, Obstacle, Patch, Subject, served},
+    plan::{Draft, Finding, Moment, Obstacle, Patch, Subject, diff, served},
 };
 
 /// How often a request is tried on an object that keeps changing under it.
@@ -111,10 +111,12 @@ impl Surveyor {
                     continue;
                 }
             }
-            match served::review(profile, &row.id.kind, live, &draft.change, &result, &warnings) {
-                Ok(change) if change == draft.change => {}
-                Ok(change) => draft.change = self.planner.concealed(subject, change),
-                Err(refusal) => return Ok(Some(refusal)),
+            if let Err(refusal) = served::check_kept(profile, &row.id.kind, &draft.change, &result, &warnings) {
+                return Ok(Some(refusal));
+            }
+            let change = diff::as_served(profile, live, &draft.change, &result);
+            if change != draft.change {
+                draft.change = self.planner.concealed(subject, change);
             }
             break;
         }
