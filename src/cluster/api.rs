@@ -4,6 +4,7 @@ use std::{fmt::Display, sync::Arc};
 
 use bytes::Bytes;
 use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
@@ -29,14 +30,23 @@ pub(super) struct Resource {
     pub kind: Arc<Kind>,
     plural: String,
     is_namespaced: bool,
+    honours_dry_run: bool,
     /// Apart, since a webhook that is down fails writes alone.
     pub reads: Breaker,
     writes: Breaker,
 }
 
 impl Resource {
-    pub fn new(kind: Kind, plural: String, is_namespaced: bool) -> Self {
-        Self { kind: kind.into(), plural, is_namespaced, reads: Breaker::default(), writes: Breaker::default() }
+    pub fn new(api_version: &str, discovered: APIResource) -> Self {
+        Self {
+            kind: Kind::new(api_version, &discovered.kind).into(),
+            plural: discovered.name,
+            is_namespaced: discovered.namespaced,
+            // Only Kubernetes' generic store has this hash. An aggregated API without it may drop `dryRun`.
+            honours_dry_run: discovered.storage_version_hash.is_some_and(|hash| !hash.is_empty()),
+            reads: Breaker::default(),
+            writes: Breaker::default(),
+        }
     }
 }
 
@@ -51,6 +61,20 @@ pub struct Api {
 pub struct Patched {
     pub object: Object,
     pub warnings: Vec<String>,
+}
+
+/// Sends dry runs. It exists only for a kind whose server is known to honour them.
+#[derive(Clone, Copy)]
+pub struct DryRun<'a>(&'a Api);
+
+impl DryRun<'_> {
+    pub async fn patch(self, id: &InstanceId, patch: &Patch) -> Result<Patched, Error> {
+        self.0.send_patch(id, patch, false).await
+    }
+
+    pub async fn delete(self, id: &InstanceId, uid: &str) -> Result<(), Error> {
+        self.0.send_delete(id, uid, true).await
+    }
 }
 
 impl Api {
@@ -94,12 +118,17 @@ impl Api {
         self.send_patch(id, patch, true).await
     }
 
-    pub async fn dry_run(&self, id: &InstanceId, patch: &Patch) -> Result<Patched, Error> {
-        self.send_patch(id, patch, false).await
+    /// `None` where a dry run could be carried out for real.
+    pub fn dry_run(&self) -> Option<DryRun<'_>> {
+        self.resource.honours_dry_run.then_some(DryRun(self))
     }
 
     /// Asks for deletion, unless another object has taken the name. That makes it safe to repeat.
-    pub async fn delete(&self, id: &InstanceId, uid: &str, is_dry_run: bool) -> Result<(), Error> {
+    pub async fn delete(&self, id: &InstanceId, uid: &str) -> Result<(), Error> {
+        self.send_delete(id, uid, false).await
+    }
+
+    async fn send_delete(&self, id: &InstanceId, uid: &str, is_dry_run: bool) -> Result<(), Error> {
         let mut options = json!({"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": uid}});
         if is_dry_run {
             options["dryRun"] = json!(["All"]);

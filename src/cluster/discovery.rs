@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -84,10 +84,7 @@ impl Cluster {
             match self.fetch::<APIResourceList>(&Request::get(path.clone(), format!("get {path}"))).await {
                 Ok(list) => {
                     let main = list.resources.into_iter().filter(|resource| !resource.name.contains('/'));
-                    let resource = |it: APIResource| {
-                        Arc::new(Resource::new(Kind::new(api_version, &it.kind), it.name, it.namespaced))
-                    };
-                    Ok(main.map(resource).collect())
+                    Ok(main.map(|discovered| Arc::new(Resource::new(api_version, discovered))).collect())
                 }
                 // A proxy's 404 looks the same, so make sure that the API server is the one answering.
                 Err(Error::NotFound) => self.version().await.map(|_| Arc::default()),

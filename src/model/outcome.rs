@@ -119,12 +119,23 @@ pub struct Outcome {
     pub is_written: bool,
     /// What the operator should know and the changed fields do not show.
     pub notes: Vec<String>,
+    /// False if the change should have had a dry run, and its server cannot give one.
+    pub is_validated: bool,
 }
 
 impl Outcome {
     pub fn new(row: Arc<Row>, state: State, reason: impl Into<Option<Problem>>) -> Self {
         let reason = reason.into();
-        Self { row, state, reason, health: None, change: Change::default(), is_written: false, notes: Vec::new() }
+        Self {
+            row,
+            state,
+            reason,
+            health: None,
+            change: Change::default(),
+            is_written: false,
+            notes: Vec::new(),
+            is_validated: true,
+        }
     }
 
     pub fn set(&mut self, state: State, reason: impl Into<Option<Problem>>) {

@@ -58,6 +58,8 @@ pub struct Draft {
     pub left_alone: Vec<FieldPath>,
     /// Why the change must not be sent.
     pub refusal: Option<Problem>,
+    /// False if it should have had a dry run, and its server cannot give one.
+    pub is_validated: bool,
 }
 
 impl Planner {
@@ -85,6 +87,7 @@ impl Planner {
             standing: Standing::default(),
             left_alone: Vec::new(),
             refusal: None,
+            is_validated: true,
         };
         let intent = match &self.goal {
             Goal::Portal => self.draft_from_portal(subject, preview, &mut draft),

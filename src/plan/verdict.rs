@@ -153,7 +153,7 @@ impl Planner {
             None => (State::InSync, None),
         };
 
-        let Draft { change, mut notes, health, standing, .. } = draft;
+        let Draft { change, mut notes, health, standing, is_validated, .. } = draft;
         if state == State::InSync && standing.failure.is_some() && !self.is_undoing() {
             notes.push(format!(
                 "it has not been ready since run {} changed it, and nothing has put that back",
@@ -164,8 +164,13 @@ impl Planner {
             notes.push("it is not rolled back until the hold is lifted".into());
         }
         let standing = if keeps_mark { standing } else { Standing::default() };
-        let outcome =
-            Outcome { health: Some(health.label()), change, notes, ..Outcome::new(subject.row.clone(), state, reason) };
+        let outcome = Outcome {
+            health: Some(health.label()),
+            change,
+            notes,
+            is_validated,
+            ..Outcome::new(subject.row.clone(), state, reason)
+        };
         let is_needed = is_writable || standing.has_mark() || (self.is_undoing() && keeps_mark);
         let detail = is_needed.then(|| Box::new(Detail { subject, standing, is_writable, is_off_limits, lasting }));
         Finding { outcome, detail }

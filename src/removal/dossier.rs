@@ -67,7 +67,8 @@ impl<'a> Dossier<'a> {
     /// Asks the server whether it would allow each deletion, so that a refusal costs nothing.
     pub async fn rehearse(&self) -> Result<(), Problem> {
         for part in [&self.instance].into_iter().chain(&self.bindings).filter(|part| part.live.deleted_at.is_none()) {
-            match part.api.delete(&part.id, &part.live.uid, true).await {
+            let Some(dry_run) = part.api.dry_run() else { continue };
+            match dry_run.delete(&part.id, &part.live.uid).await {
                 Ok(()) | Err(Error::NotFound) => {}
                 Err(Error::Conflict) => return Err(part.replaced()),
                 Err(error) => return Err(self.refusal(part, &error)),

@@ -115,7 +115,11 @@ impl<'a> Removal<'a> {
         let mut tries = 1;
         loop {
             self.check_interrupt()?;
-            match part.api.delete(&part.id, &part.live.uid, false).await {
+            // A server that drops dry runs drops the precondition on the UID too.
+            if part.api.dry_run().is_none() && part.current().await?.is_none() {
+                return Ok(());
+            }
+            match part.api.delete(&part.id, &part.live.uid).await {
                 Ok(()) | Err(Error::NotFound) => return Ok(()),
                 Err(Error::Conflict) => return Err(part.replaced()),
                 Err(Error::Uncertain(_)) if tries < 3 => tries += 1,

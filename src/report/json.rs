@@ -70,7 +70,7 @@ impl<'a> Document<'a> {
             run,
             portal: &targets.portal,
             control_planes: targets.servers.iter().map(|(name, url)| (name.as_str(), url.as_str())).collect(),
-            validated: targets.is_validated,
+            validated: targets.is_validated && outcomes.iter().all(|outcome| outcome.is_validated),
             summary,
             instances: outcomes.iter().map(instance).collect(),
         }

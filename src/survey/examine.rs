@@ -98,8 +98,16 @@ impl Surveyor {
         let profile = self.planner.profile(row);
         let mut may_redraft = !profile.annotations.is_empty() && draft.change.touches_spec();
         while self.needs_dry_run(subject, draft) {
+            let Some(dry_run) = api.dry_run() else {
+                draft.is_validated = false;
+                let kind = &row.id.kind.name;
+                draft
+                    .notes
+                    .push(format!("not validated: the API for {kind} may carry out a dry run, so none was sent"));
+                break;
+            };
             let patch = Patch::for_change(live, &draft.change, live.annotation(ROLLOUT_ANNOTATION));
-            let Patched { object: result, warnings } = match api.dry_run(&row.id, &patch).await {
+            let Patched { object: result, warnings } = match dry_run.patch(&row.id, &patch).await {
                 Err(Error::Rejected(_)) if draft.health.is_working() && profile.platform().freezes_spec() => break,
                 patched => patched?,
             };

@@ -10,6 +10,7 @@ mod cron;
 mod deployment;
 mod diffing;
 mod docs;
+mod dry_run;
 mod faults;
 mod force_delete;
 mod generated;

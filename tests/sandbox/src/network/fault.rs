@@ -75,6 +75,8 @@ pub enum Fault {
         headers: Vec<(&'static str, String)>,
         body: String,
     },
+    /// Passes this request on in its place.
+    Replace(Box<Request>),
     /// See [`Fault::rewrite`].
     Rewrite(Arc<dyn Fn(&mut Value) + Send + Sync>),
 }
@@ -100,6 +102,25 @@ impl Fault {
             headers: vec![("content-type", "application/json".into())],
             body: body.to_string(),
         }
+    }
+
+    /// A rule that acts as Cozystack's aggregated API does: its discovery has no `storageVersionHash`,
+    /// and it drops `dryRun` and a deletion's preconditions.
+    pub fn ignore_dry_runs(request: &Request) -> Self {
+        if request.path.starts_with("/apis/") && request.path.matches('/').count() == 3 {
+            return Self::rewrite(|discovery| {
+                for resource in discovery["resources"].as_array_mut().into_iter().flatten() {
+                    resource.as_object_mut().unwrap().remove("storageVersionHash");
+                }
+            });
+        }
+        let mut request = request.clone();
+        request.path = request.path.replace("dryRun=All", "");
+        if request.method == "DELETE" {
+            request.body.clear();
+            request.headers.remove(http::header::CONTENT_LENGTH);
+        }
+        Self::Replace(request.into())
     }
 
     /// A gateway's error page, such as 404 or 502.

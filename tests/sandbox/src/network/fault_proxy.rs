@@ -127,6 +127,7 @@ impl State {
     async fn inflict(&self, fault: Fault, mut request: Request) -> Reply {
         match fault {
             Fault::Pass => self.forward(request).await,
+            Fault::Replace(other) => self.forward(*other).await,
             Fault::Delay(delay) => {
                 tokio::time::sleep(delay).await;
                 self.forward(request).await
