@@ -16,12 +16,13 @@
 pub mod cli;
 mod cluster;
 pub mod config;
-mod journal;
+mod executor;
+mod force_delete;
 pub mod model;
 pub mod plan;
-pub mod platform;
 mod portal;
-mod removal;
+pub mod profile;
 mod report;
-mod rollout;
-mod survey;
+pub mod rollout;
+mod scan;
+mod store;

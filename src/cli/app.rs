@@ -19,10 +19,10 @@ use super::{
 use crate::{
     cluster::{Limits, Login},
     config::{Config, Defaults, Encryption},
-    journal::StateDir,
     model::Problem,
     portal::{Address, Keyring},
     report::metrics::Census,
+    store::StateDir,
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);

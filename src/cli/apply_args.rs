@@ -6,9 +6,9 @@ use clap::{Args, ValueEnum};
 
 use super::app::App;
 use crate::{
-    config::{Selectors, Waves, above_zero, duration, positive_duration},
+    config::{Selectors, above_zero, duration, positive_duration},
     model::Source,
-    rollout::Pace,
+    rollout::{Pace, Waves},
 };
 
 const MAX_IN_FLIGHT: usize = 50;

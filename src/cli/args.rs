@@ -4,7 +4,10 @@ use std::{num::NonZeroU16, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{apply_args::ApplyArgs, check, force_delete, history, rollback, status};
+use super::{
+    apply_args::ApplyArgs,
+    commands::{check, force_delete, history, rollback, status},
+};
 use crate::config::{ColorChoice, above_zero, positive_duration};
 
 const EXAMPLES: &str = "\

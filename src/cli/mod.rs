@@ -1,21 +1,16 @@
 //! The commands: one file of wiring for each. Only this module prints.
 
 mod app;
-mod apply;
 mod apply_args;
 mod args;
-mod check;
+mod commands;
 mod doubts;
-mod force_delete;
-mod history;
 mod permissions;
 mod plan_file;
 mod progress;
 mod question;
-mod rollback;
 mod scope;
 mod session;
-mod status;
 mod ui;
 
 use std::{fs, process::ExitCode, time::Instant};
@@ -24,15 +19,16 @@ use anyhow::Context;
 use app::App;
 use args::{Cli, Command};
 use clap::{CommandFactory, FromArgMatches, error::ErrorKind, parser::ValueSource};
+use commands::{apply, check, force_delete, history, rollback, status};
 use jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use ui::Ui;
 
 use crate::{
-    journal::write_atomically,
     model::{Exit, Problem, secret::mask_text},
     report::metrics::{self, Census},
+    store::write_atomically,
 };
 
 /// The definition that help, completions, the man page and the reference come from.

@@ -9,7 +9,7 @@ use crate::{
     cluster::{Api, Error},
     model::{Problem, Row, text},
     report::check::{Step, Verdict},
-    survey::Surveyor,
+    scan::Surveyor,
 };
 
 pub async fn check_kind(app: &App, surveyor: &Surveyor, api: &Api, rows: &[Arc<Row>]) -> Result<Vec<Step>, Error> {

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use ring::rand::{SystemRandom, generate};
 
 use crate::{
-    journal::{Versioned, write_atomically},
     model::{Problem, Source, text},
     plan::{
         Finding,
         saved::{SavedPlan, VERSION},
     },
     report::json,
+    store::{Versioned, write_atomically},
 };
 
 /// Returns what to tell the operator.

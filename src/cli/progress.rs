@@ -6,9 +6,9 @@ use indicatif::ProgressBar;
 
 use super::ui::Ui;
 use crate::{
+    executor::Event,
     model::{InstanceId, State, text},
     report::{self, Page},
-    rollout::Event,
 };
 
 /// On a terminal, more lines than this would scroll the diff away.

@@ -8,9 +8,9 @@ use std::{
 use super::session::Session;
 use crate::{
     config::Selectors,
-    journal::Run,
     model::{InstanceId, Outcome, Problem, Row, Source, State},
     plan::{Finding, Goal, Undo, saved::SavedPlan},
+    store::Run,
 };
 
 pub struct Scope {

@@ -10,7 +10,7 @@ use crate::{
     plan::{Finding, Goal, Planner, Rules},
     portal::{Portal, Snapshot},
     report::{metrics::Census, run::Targets},
-    survey::{Surveyor, Unmanaged},
+    scan::{Surveyor, Unmanaged},
 };
 
 pub struct Session {

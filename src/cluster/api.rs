@@ -14,10 +14,7 @@ use super::{
     discovery,
     transport::{Reply, Request},
 };
-use crate::{
-    model::{InstanceId, Kind, Object},
-    plan::Patch,
-};
+use crate::model::{InstanceId, Kind, Object, Patch};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 

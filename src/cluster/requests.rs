@@ -6,10 +6,7 @@ use k8s_openapi::api::{authorization::v1::SelfSubjectAccessReview, core::v1::Sec
 use serde_json::{Value, json};
 
 use super::{Cluster, Error, api::segment, transport::Request};
-use crate::{
-    model::{InstanceId, SecretStamp},
-    platform::SecretValue,
-};
+use crate::model::{InstanceId, SecretStamp, SecretValue};
 
 impl Cluster {
     /// `None` if the Secret has no such key.

@@ -11,10 +11,11 @@ use std::{
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::{ColorChoice, Hold, Profile, Profiles, Waves, values::read, yaml};
+use super::{ColorChoice, Hold, values::read, yaml};
 use crate::{
     model::Problem,
-    plan::{AnnotationTemplates, Templates},
+    profile::{AnnotationTemplates, Profile, Profiles, Templates},
+    rollout::Waves,
 };
 
 /// The file, with its profiles and templates ready to use.

@@ -8,7 +8,7 @@ use serde::{
     de::{self, IntoDeserializer, SeqAccess, Visitor, value::SeqAccessDeserializer},
 };
 
-use crate::model::Problem;
+use crate::{model::Problem, rollout::Waves};
 
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -33,53 +33,6 @@ pub fn positive_duration(text: &str) -> Result<Duration, Problem> {
 
 pub fn above_zero<T: FromStr>(text: &str) -> Result<T, Problem> {
     text.parse().map_err(|_| Problem::new("expected a whole number above zero"))
-}
-
-/// The sizes of the first waves of a rollout.
-#[derive(Clone)]
-pub struct Waves(Vec<WaveSize>);
-
-#[derive(Clone, Copy)]
-enum WaveSize {
-    Instances(usize),
-    Percent(usize),
-}
-
-impl Waves {
-    /// The size of every wave for so many instances, the last one included. A resumed trial stands
-    /// in for the first.
-    pub fn sizes(&self, instances: usize, is_resumed: bool) -> Vec<usize> {
-        let mut left = instances;
-        let first = self.0.iter().skip(is_resumed.into()).map(|size| match size {
-            WaveSize::Instances(count) => *count,
-            WaveSize::Percent(percent) => (instances * percent).div_ceil(100),
-        });
-        let sizes = first.chain([instances]).map(|size| {
-            let size = size.min(left);
-            left -= size;
-            size
-        });
-        sizes.filter(|size| *size > 0).collect()
-    }
-}
-
-impl Default for Waves {
-    fn default() -> Self {
-        Self(vec![WaveSize::Instances(1), WaveSize::Percent(10)])
-    }
-}
-
-impl FromStr for Waves {
-    type Err = Problem;
-
-    fn from_str(text: &str) -> Result<Self, Problem> {
-        let sizes = text.split(',').map(str::trim).map(|size| match size.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|percent| (1..=100).contains(percent)).map(WaveSize::Percent),
-            None => size.parse().ok().filter(|count| *count > 0).map(WaveSize::Instances),
-        });
-        let sizes = sizes.collect::<Option<_>>();
-        sizes.map(Self).ok_or_else(|| Problem::new("expected counts or percentages above zero, such as 1,10%"))
-    }
 }
 
 pub(super) mod read {

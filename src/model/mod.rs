@@ -1,22 +1,29 @@
 //! The words that every other module shares. Pure data.
 
 mod change;
+pub mod go_json;
+mod health;
 mod instance;
 mod object;
 mod outcome;
+mod patch;
 mod path;
 mod problem;
 mod row;
 pub mod secret;
+mod secret_value;
 pub mod text;
 
 pub use change::{Change, FieldChange, SecretStamp, Source};
+pub use health::{Health, HealthLabel};
 pub use instance::{InstanceId, InstanceName, Kind};
 pub use object::{Condition, Object, RawObject};
-pub use outcome::{Exit, HealthLabel, Outcome, State};
+pub use outcome::{Exit, Outcome, State};
+pub use patch::Patch;
 pub use path::FieldPath;
 pub use problem::Problem;
 pub use row::{Column, Row};
+pub use secret_value::SecretValue;
 
 /// The annotation that puts an instance on hold. Its value is the reason.
 pub const HOLD_ANNOTATION: &str = "reconcile/hold";

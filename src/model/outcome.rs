@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Problem, Row};
+use super::{Change, HealthLabel, Problem, Row};
 
 /// The exit codes, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,33 +76,6 @@ impl State {
             Self::Held | Self::Deleting | Self::Applied | Self::InSync | Self::Unmanaged => Exit::Fine,
             Self::Busy | Self::Stale | Self::Drifted => Exit::Pending,
             Self::Unknown | Self::Missing | Self::Stuck | Self::Refused | Self::Failed | Self::Halted => Exit::Trouble,
-        }
-    }
-}
-
-/// What is known about whether an instance works.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum HealthLabel {
-    /// The platform says so about the current spec.
-    Ready,
-    /// Nothing says otherwise, but nothing ties that to the current spec.
-    Unverified,
-    NotAwaited,
-    Updating,
-    NotReady,
-    Failed,
-}
-
-impl HealthLabel {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ready => "ready",
-            Self::Unverified => "unverified",
-            Self::NotAwaited => "not_awaited",
-            Self::Updating => "updating",
-            Self::NotReady => "not_ready",
-            Self::Failed => "failed",
         }
     }
 }

@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{
-    Wanted,
-    compare::{equal, holds, same},
-};
 use crate::{
-    config::Profile,
     model::{Change, FieldChange, FieldPath, Object, ROLLOUT_ANNOTATION, Source},
+    profile::{
+        Profile, Wanted,
+        compare::{equal, holds, same},
+    },
 };
 
 /// The wanted fields that the live object does not have.

@@ -1,9 +1,9 @@
 //! Guards on one instance's change.
 
-use super::{Standing, compare::scalar_text, version};
+use super::Standing;
 use crate::{
-    config::Profile,
     model::{Change, Object, Problem},
+    profile::{Profile, compare::scalar_text, version},
 };
 
 /// Refuses a lower version, unless the instance's own upgrade to the current one failed.

@@ -5,8 +5,10 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
-use super::{Wanted, compare::equal};
-use crate::model::{Column, FieldPath, HOLD_ANNOTATION, Problem, ROLLOUT_ANNOTATION, Source};
+use crate::{
+    model::{Column, FieldPath, Problem, Source},
+    profile::{Wanted, check_manageable, compare::equal},
+};
 
 const MAX_DEPTH: usize = 64;
 
@@ -44,28 +46,6 @@ fn checked(field: Wanted) -> Result<Wanted, Problem> {
         return Err(Problem::new(format!("{} must be a string", field.path)).hint("put the value in quotes"));
     }
     Ok(field)
-}
-
-/// Refuses a field that the portal may not manage.
-pub fn check_manageable(path: &FieldPath) -> Result<(), Problem> {
-    if path.is_in_spec() {
-        return Ok(());
-    }
-    if !path.is_in_metadata() {
-        let problem =
-            Problem::new(format!("{path} is not a field under spec, metadata.annotations or metadata.labels"));
-        return Err(match path.keys()[0].as_str() {
-            "spec" | "metadata" | "status" | "kind" | "apiVersion" => {
-                problem.hint("only fields below those three can be managed; remove the key")
-            }
-            _ => problem.hint(format!("a key is a path from the object's root; did you mean spec.{path}?")),
-        });
-    }
-    if path.is_annotation() && [HOLD_ANNOTATION, ROLLOUT_ANNOTATION].contains(&path.last_key()) {
-        return Err(Problem::new(format!("{path} belongs to reconcile itself"))
-            .hint("remove the key; the portal can hold an instance with the hold column"));
-    }
-    Ok(())
 }
 
 fn flatten(path: FieldPath, raw: &RawValue, fields: &mut Vec<Wanted>) -> Result<(), Problem> {

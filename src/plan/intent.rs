@@ -1,28 +1,10 @@
 //! What the portal intends for one instance, from its row.
 
-use serde_json::Value;
-
-use super::{hardcoded, quantity::Quantity};
+use super::hardcoded;
 use crate::{
-    config::Profile,
-    model::{Column, FieldChange, FieldPath, Object, Problem, Row, Source, text::shortened},
+    model::{Column, Problem, Row, Source, text::shortened},
+    profile::{Profile, Wanted, quantity::Quantity},
 };
-
-/// One managed field. A value of `None` means that it must be absent.
-#[derive(Clone)]
-pub struct Wanted {
-    pub path: FieldPath,
-    pub value: Option<Value>,
-    pub source: Source,
-}
-
-impl Wanted {
-    /// The step from the live value to this one, which may be no step at all.
-    pub fn against(&self, profile: &Profile, live: &Object) -> FieldChange {
-        let (path, new, source) = (self.path.clone(), self.value.clone(), self.source);
-        FieldChange { old: live.get(&path).cloned(), new, source, sensitive: profile.is_sensitive(&path), path }
-    }
-}
 
 /// The fields of all three sources, where hardcoded parameters win.
 pub fn from_row(row: &Row, profile: &Profile) -> Result<Vec<Wanted>, Problem> {

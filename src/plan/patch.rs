@@ -2,69 +2,57 @@
 
 use serde_json::{Value, json};
 
-use super::go_json;
-use crate::model::{Change, FieldPath, Object, ROLLOUT_ANNOTATION};
+use crate::model::{Change, FieldPath, Object, Patch, ROLLOUT_ANNOTATION};
 
-/// The body of one request.
-#[derive(Clone)]
-pub struct Patch(Vec<Value>);
+/// Writes the change and leaves `mark` as the rollout mark, unless anything but the status has
+/// changed since `live` was read.
+pub fn for_change(live: &Object, change: &Change, mark: Option<&str>) -> Patch {
+    let mut steps = preconditions(live);
+    let mut object = live.clone();
+    for field in change.sent() {
+        set(&mut steps, &mut object, &field.path, field.new.clone());
+    }
+    if mark != live.annotation(ROLLOUT_ANNOTATION) {
+        set(&mut steps, &mut object, &FieldPath::annotation(ROLLOUT_ANNOTATION), mark.map(Value::from));
+    }
+    Patch(steps)
+}
 
-impl Patch {
-    /// Writes the change and leaves `mark` as the rollout mark, unless anything but the status has
-    /// changed since `live` was read.
-    pub fn for_change(live: &Object, change: &Change, mark: Option<&str>) -> Self {
-        let mut patch = Self(preconditions(live));
-        let mut object = live.clone();
-        for field in change.sent() {
-            patch.set(&mut object, &field.path, field.new.clone());
+/// Sets or removes one annotation, unless somebody else has changed it.
+pub fn for_annotation(live: &Object, key: &str, value: Option<&str>) -> Patch {
+    let path = FieldPath::annotation(key);
+    let has_annotations = live.at(&path.keys()[..2]).is_some();
+    let mut steps = vec![
+        test("/metadata/uid", live.uid.as_str()),
+        match has_annotations {
+            true => test(&path.pointer(), live.annotation(key)),
+            false => test("/metadata/annotations", ()),
+        },
+    ];
+    set(&mut steps, &mut live.clone(), &path, value.map(Value::from));
+    Patch(steps)
+}
+
+/// Leaves just these finalizers, unless the list has changed.
+pub fn for_finalizers(live: &Object, keep: &[&String]) -> Patch {
+    Patch(vec![
+        test("/metadata/uid", live.uid.as_str()),
+        test("/metadata/finalizers", live.finalizers.clone()),
+        json!({"op": "replace", "path": "/metadata/finalizers", "value": keep}),
+    ])
+}
+
+/// `object` follows the patch, so that a parent is added only once.
+fn set(steps: &mut Vec<Value>, object: &mut Object, path: &FieldPath, value: Option<Value>) {
+    if value.is_none() {
+        if object.get(path).is_some() {
+            steps.push(json!({"op": "remove", "path": path.pointer()}));
         }
-        if mark != live.annotation(ROLLOUT_ANNOTATION) {
-            patch.set(&mut object, &FieldPath::annotation(ROLLOUT_ANNOTATION), mark.map(Value::from));
-        }
-        patch
+        return object.set(path, None);
     }
-
-    /// Sets or removes one annotation, unless somebody else has changed it.
-    pub fn for_annotation(live: &Object, key: &str, value: Option<&str>) -> Self {
-        let path = FieldPath::annotation(key);
-        let has_annotations = live.at(&path.keys()[..2]).is_some();
-        let mut patch = Self(vec![
-            test("/metadata/uid", live.uid.as_str()),
-            match has_annotations {
-                true => test(&path.pointer(), live.annotation(key)),
-                false => test("/metadata/annotations", ()),
-            },
-        ]);
-        patch.set(&mut live.clone(), &path, value.map(Value::from));
-        patch
-    }
-
-    /// Leaves just these finalizers, unless the list has changed.
-    pub fn for_finalizers(live: &Object, keep: &[&String]) -> Self {
-        Self(vec![
-            test("/metadata/uid", live.uid.as_str()),
-            test("/metadata/finalizers", live.finalizers.clone()),
-            json!({"op": "replace", "path": "/metadata/finalizers", "value": keep}),
-        ])
-    }
-
-    /// In Go's spelling, because the server compares the bytes of a tested string.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        go_json::request(&self.0).into_bytes()
-    }
-
-    /// `object` follows the patch, so that a parent is added only once.
-    fn set(&mut self, object: &mut Object, path: &FieldPath, value: Option<Value>) {
-        if value.is_none() {
-            if object.get(path).is_some() {
-                self.0.push(json!({"op": "remove", "path": path.pointer()}));
-            }
-            return object.set(path, None);
-        }
-        let added = object.first_absent(path);
-        object.set(path, value);
-        self.0.push(json!({"op": "add", "path": added.pointer(), "value": object.get(&added)}));
-    }
+    let added = object.first_absent(path);
+    object.set(path, value);
+    steps.push(json!({"op": "add", "path": added.pointer(), "value": object.get(&added)}));
 }
 
 /// Whether a patch that was made for `before` still passes its tests on `now`.

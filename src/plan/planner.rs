@@ -4,14 +4,14 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Standing, Templates, Undo, Wanted, diff, guard, intent, mark::Mark, standing::Evidence};
+use super::{Standing, Undo, diff, guard, intent, mark::Mark, standing::Evidence};
 use crate::{
-    config::{Hold, Profile, Profiles},
+    config::Hold,
     model::{
-        Change, FieldPath, InstanceId, Object, Problem, Row, Source,
+        Change, FieldPath, Health, InstanceId, Object, Problem, Row, SecretValue, Source,
         secret::{Secrets, is_sensitive_key},
     },
-    platform::{Delivery, Health, SecretValue},
+    profile::{Profile, Profiles, Templates, Wanted, platform::Delivery},
 };
 
 /// What the instances should be made to match.

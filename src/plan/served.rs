@@ -2,8 +2,8 @@
 
 use super::diff;
 use crate::{
-    config::Profile,
     model::{Change, FieldChange, FieldPath, Kind, Object, Problem, secret, text},
+    profile::Profile,
 };
 
 /// Fails, saying why, if the result lacks a value that was sent.

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::{compare::scalar_text, quantity::Quantity};
 use crate::{
-    config::Profile,
     model::{Change, FieldPath, InstanceId, SecretStamp, secret::embedded_json},
+    profile::{Profile, compare::scalar_text, quantity::Quantity},
 };
 
 #[derive(Clone, PartialEq, Eq, Hash)]

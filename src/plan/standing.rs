@@ -5,14 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Setting, Wanted,
-    compare::holds,
+    Setting,
     mark::{Entry, Mark},
 };
 use crate::{
-    config::Profile,
-    model::{FieldPath, Object, Problem, text},
-    platform::Health,
+    model::{FieldPath, Health, Object, Problem, text},
+    profile::{Profile, Wanted, compare::holds},
 };
 
 #[derive(Clone, Default)]

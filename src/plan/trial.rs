@@ -4,12 +4,11 @@ use jiff::Timestamp;
 
 use super::{
     Detail, Goal, Planner, Setting,
-    compare::same,
     mark::{Entry, Mark},
 };
 use crate::{
-    model::{Change, FieldChange, FieldPath},
-    platform::Health,
+    model::{Change, FieldChange, FieldPath, Health},
+    profile::compare::same,
 };
 
 /// How good a canary an instance makes, from best to worst.

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Wanted, compare::same};
 use crate::{
-    config::Profile,
     model::{Change, FieldChange, FieldPath, Object, Source},
+    profile::{Profile, Wanted, compare::same},
 };
 
 /// What a past run did, or may have done, to one object.

@@ -5,10 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 
 use super::{Draft, Planner, Standing, Subject};
-use crate::{
-    model::{HOLD_ANNOTATION, Object, Outcome, Problem, Row, State, secret::mask_text, text},
-    platform::Health,
-};
+use crate::model::{HOLD_ANNOTATION, Health, Object, Outcome, Problem, Row, State, secret::mask_text, text};
 
 const STUCK_AFTER: Duration = Duration::from_secs(3600);
 

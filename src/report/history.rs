@@ -7,8 +7,8 @@ use super::{
     json::{identified, merged},
 };
 use crate::{
-    journal::{Ending, Listed, Run},
     model::{FieldChange, State, text},
+    store::{Ending, Listed, Run},
 };
 
 fn results(run: &Listed) -> String {

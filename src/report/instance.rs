@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Page, Tone, groups::Group};
 use crate::{
-    config::Profile,
+    force_delete::Dossier,
     model::{FieldChange, Object, Outcome, Problem, secret::Secrets, text},
-    plan::Wanted,
-    removal::Dossier,
+    profile::{Profile, Wanted},
 };
 
 /// What `status` knows about an object that could be read.

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use super::Waves;
 use crate::{
-    config::Waves,
     model::Change,
     plan::{Candidate, Detail, Finding, Planner},
 };
@@ -82,7 +82,7 @@ impl Pace {
     }
 
     /// Whether the operator's flags end an open trial without a verdict.
-    pub(super) fn drops_trial(&self, planner: &Planner, detail: &Detail) -> bool {
+    pub fn drops_trial(&self, planner: &Planner, detail: &Detail) -> bool {
         match open_trial(planner, detail) {
             Some(OpenTrial::Awake) => self.no_wait && detail.standing.unwell_after.is_empty(),
             Some(OpenTrial::Dormant) => planner.rules.retry_failed,
@@ -135,7 +135,7 @@ impl Pace {
 }
 
 /// The finding must have a duty.
-pub(super) fn candidate(planner: &Planner, finding: &Finding) -> Candidate {
+pub fn candidate(planner: &Planner, finding: &Finding) -> Candidate {
     let detail = finding.detail.as_ref().expect("a finding with a duty has its detail");
     let nothing = Change::default();
     planner.candidate(detail, if detail.is_writable { &finding.outcome.change } else { &nothing })

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::fleet;
 use crate::{
     model::{InstanceId, Problem, text},
-    plan::{Candidate, Setting, fleet},
+    plan::{Candidate, Setting},
 };
 
 /// The go-ahead for one instance.

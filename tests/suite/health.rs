@@ -4,9 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use reconcile::{
     config::Config,
-    model::{InstanceId, Kind, Object, Row, SecretStamp},
+    model::{InstanceId, Kind, Object, Row, SecretStamp, SecretValue},
     plan::{Goal, Moment, Planner, Rules, Subject},
-    platform::SecretValue,
 };
 use serde_json::{Value, json};
 

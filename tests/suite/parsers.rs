@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use reconcile::{
     model::{FieldPath, InstanceName},
-    plan::{quantity::Quantity, version::is_lower},
+    profile::{quantity::Quantity, version::is_lower},
 };
 
 use crate::properties::seeded;

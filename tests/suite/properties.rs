@@ -6,7 +6,7 @@ use proptest::{
 };
 use reconcile::{
     model::{Change, FieldPath, Object},
-    plan::{Goal, Patch, Subject, Undo},
+    plan::{Goal, Subject, Undo, patch},
 };
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ fn intent() -> impl Strategy<Value = Value> {
 }
 
 fn patched(object: &Value, live: &Object, change: &Change) -> Value {
-    let patch: json_patch::Patch = serde_json::from_slice(&Patch::for_change(live, change, None).to_bytes()).unwrap();
+    let patch: json_patch::Patch = serde_json::from_slice(&patch::for_change(live, change, None).to_bytes()).unwrap();
     let mut object = object.clone();
     json_patch::patch(&mut object, &patch).unwrap();
     object

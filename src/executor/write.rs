@@ -5,12 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
-use super::{Rollout, job::Job, pace, schedule::Turn};
+use super::{Rollout, job::Job};
 use crate::{
     cluster::{Error, Patched},
     model::{HealthLabel, Object, Problem, State, text},
-    plan::{Candidate, Finding, Moment, Patch, diff, mark::Mark, served, still_applies},
-    survey::CONFLICT_TRIES,
+    plan::{Candidate, Finding, Moment, diff, mark::Mark, patch, served, still_applies},
+    rollout::{pace, schedule::Turn},
+    scan::CONFLICT_TRIES,
 };
 
 /// How often a write whose answer was lost is looked for and sent again.
@@ -83,7 +84,7 @@ impl Rollout<'_> {
                 job.mark = job.mark.as_ref().map(Mark::passed);
             }
             let subject = &job.detail().subject;
-            let patch = Patch::for_change(&subject.live, change, job.mark.as_ref().and_then(Mark::text).as_deref());
+            let patch = patch::for_change(&subject.live, change, job.mark.as_ref().and_then(Mark::text).as_deref());
 
             match job.api.patch(job.id(), &patch).await {
                 Ok(patched) => return self.check_reply(job, patched, is_awaited).await,

@@ -1,7 +1,7 @@
 //! Any kind that follows the Kubernetes conventions for conditions.
 
-use super::{Health, Platform};
-use crate::model::{Condition, Object};
+use super::Platform;
+use crate::model::{Condition, Health, Object};
 
 pub struct Generic;
 

@@ -2,10 +2,11 @@
 
 use clap::Args;
 
-use super::{app::App, apply, apply_args::ApplyArgs};
+use super::apply;
 use crate::{
-    journal::Command,
+    cli::{app::App, apply_args::ApplyArgs},
     model::{Exit, Problem},
+    store::Command,
 };
 
 const EXAMPLES: &str = "\

@@ -9,13 +9,13 @@ use super::{
     Event, Rollout,
     job::Job,
     observe::{Terms, Verdict, ready_for},
-    schedule::{Fate, Turn},
     write::Write,
 };
 use crate::{
     cluster::Feed,
     model::{HealthLabel, Problem, State, text},
     plan::mark::Mark,
+    rollout::schedule::{Fate, Turn},
 };
 
 /// An instance that relapses more often than this has failed, however soon it recovers.

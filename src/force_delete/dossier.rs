@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::{
     cluster::{Api, Error, Page, Scope},
-    config::Profile,
     model::{InstanceId, Kind, Object, Problem, secret::Secrets},
+    profile::Profile,
 };
 
 /// The instance or one of its bindings, as it was shown to the operator.

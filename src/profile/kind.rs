@@ -1,15 +1,14 @@
 //! Kind profiles: what the planner must know about a kind, as data.
 
-use std::collections::{BTreeMap, HashMap};
-
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    model::{Change, Column, FieldPath, Kind, Object, Problem, secret::Secrets},
-    plan::{AnnotationTemplates, check_manageable, compare::scalar_text},
-    platform::{Health, Platform, PlatformName},
+use super::{
+    AnnotationTemplates, check_manageable,
+    compare::scalar_text,
+    platform::{Platform, PlatformName},
 };
+use crate::model::{Change, Column, FieldPath, Health, Object, Problem, secret::Secrets};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a kind profile")]
@@ -61,6 +60,11 @@ impl PlanPaths {
 }
 
 impl Profile {
+    /// The profile of a kind that nobody has described.
+    pub(super) fn generic(annotations: AnnotationTemplates) -> Self {
+        Self { annotations, ..Self::default() }
+    }
+
     pub fn platform(&self) -> &'static dyn Platform {
         self.platform.unwrap_or_default().platform()
     }
@@ -147,7 +151,7 @@ impl Profile {
     }
 
     /// Single values of `over` replace these; its lists and annotations add to them.
-    fn overlay(mut self, over: &Self) -> Self {
+    pub(super) fn overlay(mut self, over: &Self) -> Self {
         let over = over.clone();
         self.quantities.extend(over.quantities);
         self.versions.extend(over.versions);
@@ -164,7 +168,7 @@ impl Profile {
     }
 
     /// A path outside the object would match nothing, and so turn a guard or a mask off unnoticed.
-    fn check(&self) -> Result<(), Problem> {
+    pub(super) fn check(&self) -> Result<(), Problem> {
         let proof = self.proof.iter().map(|proof| &proof.spec);
         self.known_paths().chain(&self.sensitive).chain(proof).try_for_each(check_manageable)?;
         match self.proof.as_ref().filter(|proof| proof.status.keys()[0] != "status") {
@@ -172,49 +176,5 @@ impl Profile {
                 .hint("a path starts at the object's root, as in status.currentVersion")),
             None => Ok(()),
         }
-    }
-}
-
-/// The built-in profiles with those of the config file on top.
-pub struct Profiles {
-    /// By kind, then by API group; `None` stands for any group.
-    named: HashMap<String, BTreeMap<Option<String>, Profile>>,
-    generic: Profile,
-}
-
-impl Profiles {
-    pub fn new(configured: &BTreeMap<String, Profile>, annotations: AnnotationTemplates) -> Result<Self, Problem> {
-        let built_in: BTreeMap<String, Profile> =
-            serde_yaml::from_str(include_str!("kinds.yaml")).expect("the built-in profiles are valid");
-        for (key, profile) in configured {
-            profile.check().map_err(|problem| problem.about(format_args!("kinds.{key}")))?;
-        }
-        let generic = Profile { annotations, ..Profile::default() };
-        let mut named: HashMap<_, BTreeMap<_, _>> = HashMap::new();
-        for key in built_in.keys().chain(configured.keys()) {
-            let (name, group) = key.split_once('.').map_or((&key[..], None), |(name, group)| (name, Some(group)));
-            let layers = [built_in.get(key), configured.get(name).filter(|_| group.is_some()), configured.get(key)];
-            let profile = layers.into_iter().flatten().fold(generic.clone(), Profile::overlay);
-            named.entry(name.to_owned()).or_default().insert(group.map(str::to_owned), profile);
-        }
-        Ok(Self { named, generic })
-    }
-
-    pub fn of(&self, kind: &Kind) -> &Profile {
-        let mut groups = self.named.get(&kind.name).into_iter().flatten().rev();
-        let found = groups.find(|(group, _)| group.as_ref().is_none_or(|group| group == kind.group()));
-        found.map_or(&self.generic, |(_, profile)| profile)
-    }
-
-    /// Each kind that has a profile, with its API group if the profile names one.
-    pub fn kinds(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.named.iter().flat_map(|(name, groups)| {
-            let has_group = groups.keys().any(Option::is_some);
-            groups.keys().filter(move |group| group.is_some() == has_group).map(|group| (&name[..], group.as_deref()))
-        })
-    }
-
-    pub fn annotation_templates(&self) -> impl Iterator<Item = &AnnotationTemplates> {
-        self.named.values().flat_map(BTreeMap::values).chain([&self.generic]).map(|profile| &profile.annotations)
     }
 }

@@ -8,7 +8,7 @@ use super::Surveyor;
 use crate::{
     cluster::{Api, Error, Patched},
     model::{Change, Object, Problem, ROLLOUT_ANNOTATION, Row, State},
-    plan::{Draft, Finding, Moment, Obstacle, Patch, Subject, diff, served},
+    plan::{Draft, Finding, Moment, Obstacle, Subject, diff, patch, served},
 };
 
 /// How often a request is tried on an object that keeps changing under it.
@@ -106,7 +106,7 @@ impl Surveyor {
                     .push(format!("not validated: the API for {kind} may carry out a dry run, so none was sent"));
                 break;
             };
-            let patch = Patch::for_change(live, &draft.change, live.annotation(ROLLOUT_ANNOTATION));
+            let patch = patch::for_change(live, &draft.change, live.annotation(ROLLOUT_ANNOTATION));
             let Patched { object: result, warnings } = match dry_run.patch(&row.id, &patch).await {
                 Err(Error::Rejected(_)) if draft.health.is_working() && profile.platform().freezes_spec() => break,
                 patched => patched?,

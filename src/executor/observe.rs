@@ -8,9 +8,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{Event, Rollout, job::Job};
 use crate::{
     cluster::{Error, Feed},
-    model::{FieldPath, HealthLabel, Object, Problem, Row, State, text},
-    plan::compare::same,
-    platform::Health,
+    model::{FieldPath, Health, HealthLabel, Object, Problem, Row, State, text},
+    profile::compare::same,
 };
 
 pub struct Terms {

@@ -1,9 +1,9 @@
 //! Cloud Foundry Korifi's CFServiceInstance.
 
-use super::{Bindings, Delivery, Health, Platform, Teardown, generic::Generic};
+use super::{Bindings, Delivery, Platform, Teardown, generic::Generic};
 use crate::{
-    model::{Change, Column, Object, Problem, Row, Source},
-    plan::Wanted,
+    model::{Change, Column, Health, Object, Problem, Row, Source},
+    profile::Wanted,
 };
 
 const PLAN: [&str; 2] = ["spec", "planGuid"];

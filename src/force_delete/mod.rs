@@ -14,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Error,
-    model::{Object, Problem, text},
-    plan::Patch,
-    survey::CONFLICT_TRIES,
+    model::{Object, Patch, Problem, text},
+    plan::patch,
+    scan::CONFLICT_TRIES,
 };
 
 const POLL: Duration = Duration::from_millis(200);
@@ -96,7 +96,7 @@ impl<'a> Removal<'a> {
         if let Some(key) = platform.teardown().purge_annotation.filter(|_| remains.instance.is_some()) {
             (self.announce)(&format!("purging it with {key}"));
             self.patch(instance, |live| {
-                (live.annotation(key) != Some("true")).then(|| Patch::for_annotation(live, key, Some("true")))
+                (live.annotation(key) != Some("true")).then(|| patch::for_annotation(live, key, Some("true")))
             })
             .await?;
             remains = self.wait(self.force.grace.max(PURGE_TIME), |_| true).await?;
@@ -138,7 +138,7 @@ impl<'a> Removal<'a> {
             let (removed, kept): (Vec<_>, Vec<_>) = live.finalizers.iter().partition(goes);
             (!removed.is_empty()).then(|| {
                 (self.announce)(&format!("removing {} from {part}", text::list(removed)));
-                Patch::for_finalizers(live, &kept)
+                patch::for_finalizers(live, &kept)
             })
         })
         .await

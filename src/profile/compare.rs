@@ -2,11 +2,8 @@
 
 use serde_json::Value;
 
-use super::quantity::Quantity;
-use crate::{
-    config::Profile,
-    model::{FieldPath, secret::embedded_json},
-};
+use super::{Profile, quantity::Quantity};
+use crate::model::{FieldPath, secret::embedded_json};
 
 /// Whether the two are equal to Kubernetes and to the service.
 pub fn same(profile: &Profile, path: &FieldPath, a: Option<&Value>, b: Option<&Value>) -> bool {

@@ -9,14 +9,14 @@ use futures::{
 };
 use tokio::time::Instant;
 
-use super::{
-    Duty, Event, Rollout,
-    job::Job,
-    pace,
-    schedule::{Fate, Schedule, Turn},
-    turn::Participant,
+use super::{Event, Rollout, job::Job, turn::Participant};
+use crate::{
+    model::State,
+    rollout::{
+        Duty, pace,
+        schedule::{Fate, Schedule, Turn},
+    },
 };
-use crate::model::State;
 
 enum Step {
     /// The jobs of one control plane that needed no wave.

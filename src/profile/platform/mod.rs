@@ -6,14 +6,10 @@ mod korifi;
 mod service_catalog;
 
 use jiff::Timestamp;
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::{
-    model::{Change, FieldPath, HealthLabel, Object, Problem, Row, SecretStamp, secret::Secrets},
-    plan::Wanted,
-};
+use super::Wanted;
+use crate::model::{Change, Health, Object, Problem, Row, SecretStamp, SecretValue};
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -99,55 +95,6 @@ pub trait Platform: Sync {
     }
 }
 
-/// What an object's status says about its current spec.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Health {
-    /// It has no conditions.
-    Silent,
-    /// `proven` if that is known to be about the current spec.
-    Ready { proven: bool },
-    /// The platform has not acted on the current spec.
-    Behind(String),
-    /// An operation is running.
-    Working(String),
-    /// It does not work now, which may pass.
-    NotReady(String),
-    /// The platform has given up on the current spec.
-    Failed(String),
-}
-
-impl Health {
-    fn behind() -> Self {
-        Self::Behind("the platform has not acted on its current spec".into())
-    }
-
-    pub fn is_well(&self) -> bool {
-        matches!(self, Self::Silent | Self::Ready { .. })
-    }
-
-    pub fn is_working(&self) -> bool {
-        matches!(self, Self::Working(_))
-    }
-
-    pub fn label(&self) -> HealthLabel {
-        match self {
-            Self::Ready { proven: true } => HealthLabel::Ready,
-            Self::Silent | Self::Ready { proven: false } => HealthLabel::Unverified,
-            Self::Behind(_) | Self::Working(_) => HealthLabel::Updating,
-            Self::NotReady(_) => HealthLabel::NotReady,
-            Self::Failed(_) => HealthLabel::Failed,
-        }
-    }
-
-    pub fn describe(&self) -> &str {
-        match self {
-            Self::Silent => "it has no conditions",
-            Self::Ready { .. } => "it is ready",
-            Self::Behind(why) | Self::Working(why) | Self::NotReady(why) | Self::Failed(why) => why,
-        }
-    }
-}
-
 /// What a platform needs to know in order to deliver a change.
 pub struct Delivery<'a> {
     pub live: &'a Object,
@@ -158,24 +105,6 @@ pub struct Delivery<'a> {
     /// Whether an update may be started although no field of the portal's changes.
     pub may_start_update: bool,
     pub retry_failed: bool,
-}
-
-/// One key of a Secret.
-#[derive(Clone)]
-pub struct SecretValue {
-    pub stamp: SecretStamp,
-    pub content: SecretString,
-}
-
-impl SecretValue {
-    pub fn json(&self) -> Option<Value> {
-        serde_json::from_str(self.content.expose_secret()).ok()
-    }
-
-    pub fn teach(&self, secrets: &mut Secrets) {
-        let content = self.json().unwrap_or_else(|| self.content.expose_secret().into());
-        secrets.learn(&FieldPath::of(&["data"]), &content, true);
-    }
 }
 
 /// How a platform's objects are removed by force.

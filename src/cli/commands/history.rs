@@ -3,8 +3,8 @@
 use clap::Args;
 use serde_json::json;
 
-use super::app::App;
 use crate::{
+    cli::app::App,
     model::{Exit, Problem},
     report::{history, json::VERSION},
 };

@@ -6,23 +6,24 @@ use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{
-    app::{App, who},
-    question,
-    session::Session,
-};
 use crate::{
+    cli::{
+        app::{App, who},
+        question,
+        session::Session,
+    },
     cluster::{Api, Error},
-    config::{Profile, Selectors, duration, positive_duration},
-    journal::{Approved, Command, Ending, Header, Journal, new_run_id},
+    config::{Selectors, duration, positive_duration},
+    force_delete::{self, Dossier, Force, Removal, Removed},
     model::{Change, Exit, InstanceName, Problem, Row, State},
     plan::Subject,
-    removal::{self, Dossier, Force, Removal, Removed},
+    profile::Profile,
     report::{
         self, Tone,
         json::{self, identified},
     },
-    survey::{Located, NotLocated, Search, Surveyor},
+    scan::{Located, NotLocated, Search, Surveyor},
+    store::{Approved, Command, Ending, Header, Journal, new_run_id},
 };
 
 const GRACE: Duration = Duration::from_secs(30);
@@ -187,7 +188,7 @@ async fn remove(
     account: &mut Account,
 ) -> Result<(), Stop> {
     let (state, run) = (app.state().map_err(Stop::Declined)?, new_run_id());
-    let (copy, backup) = (removal::backup(dossier).await.map_err(Stop::Failed)?, state.backup_path(&run));
+    let (copy, backup) = (force_delete::backup(dossier).await.map_err(Stop::Failed)?, state.backup_path(&run));
     state.store(&backup, |file| file.write_all(json::to_text(&copy).as_bytes())).map_err(Stop::Declined)?;
     let parts: Vec<_> = [&dossier.instance].into_iter().chain(&dossier.bindings).collect();
     let approved = parts.iter().map(|part| Approved {

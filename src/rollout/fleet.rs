@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use super::{Detail, Finding, Planner, Setting};
 use crate::{
-    model::{Outcome, Problem, State, text},
-    platform::SecretValue,
+    model::{Outcome, Problem, SecretValue, State, text},
+    plan::{Detail, Finding, Planner, Setting},
 };
 
 /// Leaves each change that goes to more than `most` instances of a service for a person.

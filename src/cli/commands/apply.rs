@@ -5,27 +5,28 @@ use std::{
     sync::Arc,
 };
 
-use super::{
-    app::{App, who},
-    apply_args::ApplyArgs,
-    doubts, plan_file,
-    progress::Progress,
-    question,
-    scope::Scope,
-    session::{self, Session},
-};
 use crate::{
-    journal::{Command, Header, Run, new_run_id},
+    cli::{
+        app::{App, who},
+        apply_args::ApplyArgs,
+        doubts, plan_file,
+        progress::Progress,
+        question,
+        scope::Scope,
+        session::{self, Session},
+    },
+    executor,
     model::{Exit, InstanceId, Outcome, Problem, State, text},
-    plan::{Finding, Rules, fleet, saved::SavedPlan},
+    plan::{Finding, Rules, saved::SavedPlan},
     portal::LockKey,
     report::{
         self, Tone, groups,
         json::{Document, HealthOf},
         run::Targets,
     },
-    rollout::{self, Duty, Pace},
-    survey::Surveyor,
+    rollout::{Duty, Pace, fleet},
+    scan::Surveyor,
+    store::{Command, Header, Run, new_run_id},
 };
 
 /// One run on its way from the survey to the summary.
@@ -233,11 +234,11 @@ impl<'a> Review<'a> {
 
         app.is_writing.set(true);
         let progress = Progress::new(&app.ui, &visible);
-        let listener = &|event: rollout::Event| progress.handle(event);
+        let listener = &|event: executor::Event| progress.handle(event);
         let (surveyor, pace, interrupt) = (&*self.surveyor, &self.pace, &app.interrupt);
         let setup =
-            rollout::Setup { surveyor, pace, portal: session.portal, state: &state, header, interrupt, listener };
-        let finished = rollout::run(setup, due).await?;
+            executor::Setup { surveyor, pace, portal: session.portal, state: &state, header, interrupt, listener };
+        let finished = executor::run(setup, due).await?;
         drop(progress);
 
         self.findings = rest;

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use super::{Bindings, Delivery, Health, Platform, SecretValue, Teardown};
+use super::{Bindings, Delivery, Platform, Teardown};
 use crate::{
-    model::{Change, FieldChange, FieldPath, Object, Problem, Row, Source, text},
-    plan::{Wanted, go_json},
+    model::{Change, FieldChange, FieldPath, Health, Object, Problem, Row, SecretValue, Source, go_json, text},
+    profile::Wanted,
 };
 
 pub struct ServiceCatalog;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Health, Platform, Teardown};
-use crate::model::{Condition, Object, Problem, text};
+use super::{Platform, Teardown};
+use crate::model::{Condition, Health, Object, Problem, text};
 
 const PAUSED: &str = "crossplane.io/paused";
 /// `Synced=False` comes and goes with every conflict. After this long it is no longer passing.

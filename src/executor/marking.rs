@@ -6,7 +6,7 @@ use super::{Rollout, job::Job, write::LOST_TRIES};
 use crate::{
     cluster::Error,
     model::{Change, Problem, ROLLOUT_ANNOTATION, State},
-    plan::{Patch, mark::Mark},
+    plan::{mark::Mark, patch},
 };
 
 impl Rollout<'_> {
@@ -48,7 +48,7 @@ impl Rollout<'_> {
             }
             self.gate.row(job.id(), job.released).await?;
             let reply =
-                job.api.patch(job.id(), &Patch::for_annotation(live, ROLLOUT_ANNOTATION, mark.as_deref())).await;
+                job.api.patch(job.id(), &patch::for_annotation(live, ROLLOUT_ANNOTATION, mark.as_deref())).await;
             let now = match reply {
                 Ok(patched) => Ok(patched.object),
                 Err(error @ (Error::Conflict | Error::Uncertain(_))) => {

@@ -7,22 +7,23 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{
-    app::App,
-    apply_args::OnlyArgs,
-    doubts,
-    session::{self, Session},
-};
 use crate::{
+    cli::{
+        app::App,
+        apply_args::OnlyArgs,
+        doubts,
+        session::{self, Session},
+    },
     config::Selectors,
     model::{Exit, InstanceName, Outcome, Problem, Row, State},
-    plan::{Finding, Moment, Subject, fleet},
+    plan::{Finding, Moment, Subject},
     report::{
         self,
         instance::Inspection,
         json::{Document, HealthOf, merged},
     },
-    survey::{Located, NotLocated, Search, Surveyor, Unmanaged, kinds_of},
+    rollout::fleet,
+    scan::{Located, NotLocated, Search, Surveyor, Unmanaged, kinds_of},
 };
 
 const EXAMPLES: &str = "\

@@ -5,19 +5,19 @@ use std::{collections::BTreeSet, sync::Arc};
 use clap::Args;
 use futures::future::join_all;
 
-use super::{
-    app::App,
-    doubts, permissions,
-    session::{self, Session},
-    ui::Ui,
-};
 use crate::{
+    cli::{
+        app::App,
+        doubts, permissions,
+        session::{self, Session},
+        ui::Ui,
+    },
     cluster::Error,
     config::Selectors,
     model::{Exit, Problem, Row, State, text},
     plan::{Goal, Rules},
     report::check::{self, Step},
-    survey::{Surveyor, batches},
+    scan::{Surveyor, batches},
 };
 
 /// Test the set-up, from the config file to permissions

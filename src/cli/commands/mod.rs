@@ -1,0 +1,8 @@
+//! One file for each command.
+
+pub mod apply;
+pub mod check;
+pub mod force_delete;
+pub mod history;
+pub mod rollback;
+pub mod status;
