@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! portal ──┐
-//!          ├─► survey ─► plan ─► question ─► rollout ─► report
+//!          ├─► scan ─► plan ─► question ─► rollout ─► report
 //! cluster ─┘              ▲                     │
 //!                         └────── journal ◄─────┘
 //! ```

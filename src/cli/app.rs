@@ -17,11 +17,11 @@ use super::{
     ui::Ui,
 };
 use crate::{
-    cluster::{Limits, Login},
+    cluster::{AuthConfig, Limits},
     config::{Config, Defaults, Encryption},
-    model::Problem,
+    model::Diagnostic,
     portal::{Address, Keyring},
-    report::metrics::Census,
+    report::metrics::StateCounts,
     store::StateDir,
 };
 
@@ -39,7 +39,7 @@ pub struct App {
     /// Set before the first write.
     pub is_writing: Cell<bool>,
     /// What the metrics file is going to say.
-    pub census: RefCell<Census>,
+    pub state_counts: RefCell<StateCounts>,
     pub keeps_metrics: bool,
     database_url: Option<SecretString>,
     kubeconfig: Option<OsString>,
@@ -68,7 +68,7 @@ pub fn who() -> String {
 }
 
 impl App {
-    pub fn new(settings: &SettingArgs, output: &OutputArgs, interrupt: CancellationToken) -> Result<Self, Problem> {
+    pub fn new(settings: &SettingArgs, output: &OutputArgs, interrupt: CancellationToken) -> Result<Self, Diagnostic> {
         let usual = || {
             Some(folders()?.config_dir().join("reconcile/config.yaml")).filter(|path| path.symlink_metadata().is_ok())
         };
@@ -88,7 +88,7 @@ impl App {
             expand: output.expand || defaults.expand,
             interrupt,
             is_writing: Cell::new(false),
-            census: RefCell::default(),
+            state_counts: RefCell::default(),
             keeps_metrics: output.metrics_file.is_some(),
             database_url: settings
                 .database_url
@@ -113,39 +113,39 @@ impl App {
         flag.or(self.defaults().answer_timeout).unwrap_or(ANSWER_TIMEOUT)
     }
 
-    pub fn address(&self) -> Result<Address, Problem> {
+    pub fn address(&self) -> Result<Address, Diagnostic> {
         match (&self.database_url, &self.config.file.database_url) {
             (Some(url), _) => Address::parse(url, Path::to_owned),
             (None, Some(url)) => Address::parse(url, |path| self.config.resolve(path)),
-            (None, None) => Err(Problem::new("no portal database is set").hint(
+            (None, None) => Err(Diagnostic::new("no portal database is set").hint(
                 "pass --database-url, set RECONCILE_DATABASE_URL, or put database_url in the config file: \
                  postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH",
             )),
         }
     }
 
-    pub fn state(&self) -> Result<StateDir, Problem> {
+    pub fn state(&self) -> Result<StateDir, Diagnostic> {
         let configured = || self.config.file.state_dir.as_ref().map(|path| self.config.resolve(path));
         let usual = || Some(folders()?.state_dir()?.join("reconcile"));
         let folder = self.state_dir.clone().or_else(configured).or_else(usual);
         folder
             .map(StateDir)
-            .ok_or_else(|| Problem::new("there is no home folder for the journal").hint("pass --state-dir"))
+            .ok_or_else(|| Diagnostic::new("there is no home folder for the journal").hint("pass --state-dir"))
     }
 
     /// Refuses to let an output replace a file that the run reads.
-    pub fn check_output(&self, path: &Path) -> Result<(), Problem> {
+    pub fn check_output(&self, path: &Path) -> Result<(), Diagnostic> {
         let Ok(target) = path.canonicalize() else { return Ok(()) };
         let database = self.address().ok().and_then(Address::into_file);
-        let mut inputs = self.config.path.iter().cloned().chain(database).chain(self.login().kubeconfigs);
+        let mut inputs = self.config.path.iter().cloned().chain(database).chain(self.auth().kubeconfigs);
         match inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
-            true => Err(Problem::new(format!("{} is a file that reconcile reads", path.display()))
+            true => Err(Diagnostic::new(format!("{} is a file that reconcile reads", path.display()))
                 .hint("write to another file")),
             false => Ok(()),
         }
     }
 
-    pub fn login(&self) -> Login {
+    pub fn auth(&self) -> AuthConfig {
         let file = &self.config.file;
         let keys =
             |name, listed: &Vec<SecretString>| secret_variable(name).map_or_else(|| listed.clone(), |key| vec![key]);
@@ -157,7 +157,7 @@ impl App {
             Some(list) => env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect(),
             None => vec![self.config.resolve(file.kubeconfig.as_deref().unwrap_or(Path::new("~/.kube/config")))],
         };
-        Login {
+        AuthConfig {
             keyring: Keyring::new(&encryption),
             contexts: file.control_planes.iter().map(|(name, entry)| (name.clone(), entry.context.clone())).collect(),
             kubeconfigs,

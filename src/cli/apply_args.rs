@@ -8,7 +8,7 @@ use super::app::App;
 use crate::{
     config::{Selectors, above_zero, duration, positive_duration},
     model::Source,
-    rollout::{Pace, Waves},
+    rollout::{RolloutOptions, Waves},
 };
 
 const MAX_IN_FLIGHT: usize = 50;
@@ -99,9 +99,9 @@ impl OnlyArgs {
 }
 
 impl ApplyArgs {
-    pub fn pace(&self, app: &App) -> Pace {
+    pub fn options(&self, app: &App) -> RolloutOptions {
         let defaults = app.defaults();
-        Pace {
+        RolloutOptions {
             waves: self.waves.clone().or_else(|| defaults.waves.clone()).unwrap_or_default(),
             max_in_flight: self.max_in_flight.or(defaults.max_in_flight).map_or(MAX_IN_FLIGHT, NonZeroUsize::get),
             max_failures: self.max_failures.or(defaults.max_failures).unwrap_or(0),

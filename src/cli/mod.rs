@@ -4,7 +4,6 @@ mod app;
 mod apply_args;
 mod args;
 mod commands;
-mod doubts;
 mod permissions;
 mod plan_file;
 mod progress;
@@ -12,6 +11,7 @@ mod question;
 mod scope;
 mod session;
 mod ui;
+mod warnings;
 
 use std::{fs, process::ExitCode, time::Instant};
 
@@ -26,8 +26,8 @@ use tokio_util::sync::CancellationToken;
 use ui::Ui;
 
 use crate::{
-    model::{Exit, Problem, secret::mask_text},
-    report::metrics::{self, Census},
+    model::{Diagnostic, Exit, redact::mask_text},
+    report::metrics::{self, StateCounts},
     store::write_atomically,
 };
 
@@ -89,33 +89,33 @@ fn usage(error: &clap::Error) -> ExitCode {
 
 async fn run(cli: Cli) -> Exit {
     let started = Instant::now();
-    let (ui, exit, census) = match App::new(&cli.settings, &cli.output, interrupt_on_signal()) {
+    let (ui, exit, state_counts) = match App::new(&cli.settings, &cli.output, interrupt_on_signal()) {
         Ok(app) => {
-            if let Some(Err(problem)) = cli.output.metrics_file.as_ref().map(|path| app.check_output(path)) {
-                app.ui.error(&problem);
+            if let Some(Err(diagnostic)) = cli.output.metrics_file.as_ref().map(|path| app.check_output(path)) {
+                app.ui.error(&diagnostic);
                 return Exit::NotStarted;
             }
             let exit = run_command(&app, &cli).await;
-            (app.ui, exit, app.census.into_inner())
+            (app.ui, exit, app.state_counts.into_inner())
         }
-        Err(problem) => {
+        Err(diagnostic) => {
             let ui = Ui::new(&cli.output, None);
             match cli.command {
-                Some(Command::Check(_)) => check::report_config_failure(&ui, problem),
-                _ => ui.error(&problem),
+                Some(Command::Check(_)) => check::report_config_failure(&ui, diagnostic),
+                _ => ui.error(&diagnostic),
             }
-            (ui, Exit::NotStarted, Census::default())
+            (ui, Exit::NotStarted, StateCounts::default())
         }
     };
     let exit = ui.exit_after_output(exit);
     let Some(path) = &cli.output.metrics_file else { return exit };
     let previous = fs::read_to_string(path).unwrap_or_default();
-    let text = metrics::render(&census, exit, started.elapsed(), Timestamp::now(), &previous);
+    let text = metrics::render(&state_counts, exit, started.elapsed(), Timestamp::now(), &previous);
     let written = write_atomically(path, 0o644, |file| file.write_all(text.as_bytes()));
     match written.with_context(|| format!("cannot write the metrics file {}", path.display())) {
         Ok(_) => exit,
         Err(error) => {
-            ui.error(&Problem::new(format!("{error:#}")).hint("its folder must exist and be writable"));
+            ui.error(&Diagnostic::new(format!("{error:#}")).hint("its folder must exist and be writable"));
             if exit == Exit::NotStarted { exit } else { exit.max(Exit::Trouble) }
         }
     }
@@ -143,10 +143,10 @@ async fn run_command(app: &App, cli: &Cli) -> Exit {
     };
     let result = tokio::select! {
         biased;
-        () = abandoned => Err(Problem::new("interrupted; nothing was written")),
+        () = abandoned => Err(Diagnostic::new("interrupted; nothing was written")),
         result = Box::pin(command) => result,
     };
-    let exit = result.inspect_err(|problem| app.ui.error(problem)).unwrap_or(Exit::NotStarted);
+    let exit = result.inspect_err(|diagnostic| app.ui.error(diagnostic)).unwrap_or(Exit::NotStarted);
     if app.interrupt.is_cancelled() { Exit::Interrupted } else { exit }
 }
 

@@ -4,37 +4,37 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 
-use super::{app::App, doubts};
+use super::{app::App, warnings};
 use crate::{
     cluster::{Api, Error},
-    model::{Problem, Row, text},
-    report::check::{Step, Verdict},
-    scan::Surveyor,
+    model::{Diagnostic, Row, text},
+    report::check::{Check, Severity},
+    scan::Scanner,
 };
 
-pub async fn check_kind(app: &App, surveyor: &Surveyor, api: &Api, rows: &[Arc<Row>]) -> Result<Vec<Step>, Error> {
+pub async fn check_kind(app: &App, scanner: &Scanner, api: &Api, rows: &[Arc<Row>]) -> Result<Vec<Check>, Error> {
     let cluster = &api.cluster;
     let namespaces: BTreeSet<_> = rows.iter().map(|row| &*row.id.namespace).collect();
     let (own, resource) = ((api.kind().group(), api.plural()), api.resource_name());
     let mut needs = vec![
-        ("get", own, Verdict::Failed, "no instance can be read"),
-        ("patch", own, Verdict::Failed, "only --diff --no-dry-run works"),
+        ("get", own, Severity::Failed, "no instance can be read"),
+        ("patch", own, Severity::Failed, "only --diff --no-dry-run works"),
         (
             "list",
             own,
-            Verdict::Warning,
+            Severity::Warning,
             "each instance takes its own request, which is slower, and status cannot show unmanaged objects",
         ),
-        ("watch", own, Verdict::Warning, "a rollout polls for health, which takes more requests"),
-        ("delete", own, Verdict::Warning, "force-delete works only on an instance that is already being deleted"),
+        ("watch", own, Severity::Warning, "a rollout polls for health, which takes more requests"),
+        ("delete", own, Severity::Warning, "force-delete works only on an instance that is already being deleted"),
     ];
-    if surveyor.planner.profile(&rows[0]).platform().reads_secrets() {
-        needs.push(("get", ("", "secrets"), Verdict::Warning, "an instance with parameters from a Secret is unknown"));
+    if scanner.planner.profile(&rows[0]).platform().reads_secrets() {
+        needs.push(("get", ("", "secrets"), Severity::Warning, "an instance with parameters from a Secret is unknown"));
     }
     if app.defaults().events {
-        needs.push(("create", ("", "events"), Verdict::Warning, "no Events are recorded"));
+        needs.push(("create", ("", "events"), Severity::Warning, "no Events are recorded"));
     }
-    let check = async |(verb, (group, plural), verdict, cost): (&'static str, (&str, &str), Verdict, &str)| {
+    let check = async |(verb, (group, plural), severity, cost): (&'static str, (&str, &str), Severity, &str)| {
         if cluster.may(verb, group, plural, "").await? {
             return Ok(None);
         }
@@ -49,15 +49,17 @@ pub async fn check_kind(app: &App, surveyor: &Surveyor, api: &Api, rows: &[Arc<R
         let denied =
             namespaces.iter().zip(&allowed).filter(|(_, is_allowed)| !**is_allowed).map(|(namespace, _)| namespace);
         let place = if allowed.contains(&true) { format!(" in {}", text::some_of(denied, 3)) } else { String::new() };
-        let problem = Problem::new(format!("may not {verb} {plural}{place}, so {cost}"))
+        let diagnostic = Diagnostic::new(format!("may not {verb} {plural}{place}, so {cost}"))
             .hint(format!("add to the role: {{apiGroups: [\"{group}\"], resources: [{plural}], verbs: [{verb}]}}"));
-        Ok::<_, Error>(Some(Step { verdict, subject: cluster.name.to_string(), message: problem }))
+        Ok::<_, Error>(Some(Check { severity, subject: cluster.name.to_string(), message: diagnostic }))
     };
     let lacking: Vec<_> = try_join_all(needs.into_iter().map(check)).await?.into_iter().flatten().collect();
-    let is_usable = !lacking.iter().any(Step::has_failed);
+    let is_usable = !lacking.iter().any(Check::has_failed);
     let served =
-        is_usable.then(|| Step::ok(&cluster.name, format!("{resource}: {}", text::count(rows.len(), "instance"))));
-    let misspelt =
-        doubts::about_profile_paths(app, api).await.into_iter().map(|problem| Step::warning(&cluster.name, problem));
+        is_usable.then(|| Check::ok(&cluster.name, format!("{resource}: {}", text::count(rows.len(), "instance"))));
+    let misspelt = warnings::about_profile_paths(app, api)
+        .await
+        .into_iter()
+        .map(|diagnostic| Check::warning(&cluster.name, diagnostic));
     Ok(served.into_iter().chain(lacking).chain(misspelt).collect())
 }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use ring::rand::{SystemRandom, generate};
 
 use crate::{
-    model::{Problem, Source, text},
+    model::{Diagnostic, Source, text},
     plan::{
-        Finding,
+        InstancePlan,
         saved::{SavedPlan, VERSION},
     },
     report::json,
@@ -17,15 +17,20 @@ use crate::{
 };
 
 /// Returns what to tell the operator.
-pub fn save(path: &Path, findings: &[Finding], undoes: Option<String>, only: &[Source]) -> Result<String, Problem> {
+pub fn save(
+    path: &Path,
+    plans: &[InstancePlan],
+    undoes: Option<String>,
+    only: &[Source],
+) -> Result<String, Diagnostic> {
     let write = || {
         let salt: [u8; 32] = generate(&SystemRandom::new()).map_err(|_| anyhow!("no random numbers"))?.expose();
-        let plan = SavedPlan::new(findings, undoes, only, text::sha256_hex(&salt), Timestamp::now());
+        let plan = SavedPlan::new(plans, undoes, only, text::sha256_hex(&salt), Timestamp::now());
         write_atomically(path, 0o600, |file| file.write_all(json::to_text(&plan).as_bytes()))?;
         anyhow::Ok((plan.instances.len(), plan.command()))
     };
     let (count, command) = write().map_err(|error| {
-        Problem::new(format!("cannot save the plan as {}: {error:#}", path.display()))
+        Diagnostic::new(format!("cannot save the plan as {}: {error:#}", path.display()))
             .hint("its folder must exist and be writable")
     })?;
     Ok(format!(
@@ -36,7 +41,7 @@ pub fn save(path: &Path, findings: &[Finding], undoes: Option<String>, only: &[S
 }
 
 /// `undoes` is the run that the command rolls back, if it does.
-pub fn load(path: &Path, undoes: Option<&String>) -> Result<SavedPlan, Problem> {
+pub fn load(path: &Path, undoes: Option<&String>) -> Result<SavedPlan, Diagnostic> {
     let read = || {
         let bytes = fs::read(path).context("cannot read it")?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
@@ -48,11 +53,12 @@ pub fn load(path: &Path, undoes: Option<&String>) -> Result<SavedPlan, Problem> 
         serde_json::from_str(&text).map_err(malformed)
     };
     let plan: SavedPlan = read().map_err(|error| {
-        Problem::new(format!("plan {}: {error:#}", path.display())).hint("make one with: reconcile --diff --save FILE")
+        Diagnostic::new(format!("plan {}: {error:#}", path.display()))
+            .hint("make one with: reconcile --diff --save FILE")
     })?;
     if plan.undoes.as_ref() != undoes {
-        let problem = Problem::new(format!("plan {} was saved by another command", path.display()));
-        return Err(problem.hint(format!("apply it with:\n{} --plan {}", plan.command(), path.display())));
+        let diagnostic = Diagnostic::new(format!("plan {} was saved by another command", path.display()));
+        return Err(diagnostic.hint(format!("apply it with:\n{} --plan {}", plan.command(), path.display())));
     }
     Ok(plan)
 }

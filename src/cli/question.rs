@@ -9,7 +9,7 @@ use rustix::termios::{self, OptionalActions, Termios};
 use super::app::App;
 use crate::{
     model::text,
-    plan::Finding,
+    plan::InstancePlan,
     report::{Tone, groups},
 };
 
@@ -66,10 +66,10 @@ pub async fn confirm(app: &App, patience: Duration, question: &str) -> bool {
     pick(app, patience, &format!("{question} [y]es, [n]o"), &["yes"]).await == "yes"
 }
 
-/// The places of the findings that the operator approves.
-pub async fn choose(app: &App, patience: Duration, findings: &[Finding]) -> BTreeSet<usize> {
+/// The places of the plans that the operator approves.
+pub async fn choose(app: &App, patience: Duration, plans: &[InstancePlan]) -> BTreeSet<usize> {
     let writable =
-        || findings.iter().enumerate().filter(|(_, it)| it.is_writable()).map(|(place, it)| (place, &it.outcome));
+        || plans.iter().enumerate().filter(|(_, it)| it.is_writable()).map(|(place, it)| (place, &it.outcome));
     let prompt =
         format!("Apply to {}? [a]ll, by [g]roup, by [i]nstance, [q]uit", text::count(writable().count(), "instance"));
     let expand = match pick(app, patience, &prompt, &["all", "yes", "group", "instance"]).await {
@@ -78,7 +78,7 @@ pub async fn choose(app: &App, patience: Duration, findings: &[Finding]) -> BTre
         "instance" => true,
         _ => return BTreeSet::new(),
     };
-    let groups = groups::group(writable(), groups::Detail { expand, shows_changes: true });
+    let groups = groups::group(writable(), groups::Grouping { expand, shows_changes: true });
     let mut approved = BTreeSet::new();
     for (group, number) in groups.iter().zip(1..) {
         app.ui.show(|page| {

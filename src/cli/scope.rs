@@ -8,8 +8,8 @@ use std::{
 use super::session::Session;
 use crate::{
     config::Selectors,
-    model::{InstanceId, Outcome, Problem, Row, Source, State},
-    plan::{Finding, Goal, Undo, saved::SavedPlan},
+    model::{Diagnostic, InstanceId, Outcome, Row, Source, State},
+    plan::{Goal, InstancePlan, Undo, saved::SavedPlan},
     store::Run,
 };
 
@@ -17,7 +17,7 @@ pub struct Scope {
     pub rows: Vec<Arc<Row>>,
     pub goal: Goal,
     /// Instances that a past run or a saved plan names, and the portal no longer does.
-    pub gone: Vec<Finding>,
+    pub gone: Vec<InstancePlan>,
 }
 
 impl Scope {
@@ -50,9 +50,9 @@ impl Scope {
     }
 }
 
-fn gone<'a>(session: &Session, selectors: &Selectors, ids: impl Iterator<Item = &'a InstanceId>) -> Vec<Finding> {
+fn gone<'a>(session: &Session, selectors: &Selectors, ids: impl Iterator<Item = &'a InstanceId>) -> Vec<InstancePlan> {
     let unlisted = ids.filter(|id| session.row(id).is_none()).map(|id| Row::unlisted(id.clone()));
-    let why = Problem::new("its row has left the portal, so it is no longer managed");
+    let why = Diagnostic::new("its row has left the portal, so it is no longer managed");
     unlisted
         .filter(|row| selectors.matches(row))
         .map(|row| Outcome::new(row.into(), State::Stale, why.clone()).into())

@@ -6,11 +6,11 @@ use super::app::App;
 use crate::{
     cluster::ControlPlanes,
     config::Selectors,
-    model::{Exit, InstanceId, Outcome, Problem, Row, Source},
-    plan::{Finding, Goal, Planner, Rules},
+    model::{Diagnostic, Exit, InstanceId, Outcome, Row, Source},
+    plan::{Goal, InstancePlan, Planner, Rules},
     portal::{Portal, Snapshot},
-    report::{metrics::Census, run::Targets},
-    scan::{Surveyor, Unmanaged},
+    report::{metrics::StateCounts, run::Targets},
+    scan::{Scanner, Unmanaged},
 };
 
 pub struct Session {
@@ -23,7 +23,7 @@ pub struct Session {
 
 impl Session {
     /// Fails if a selector or a configured control plane matches nothing.
-    pub async fn open(app: &App, selectors: &Selectors) -> Result<Self, Problem> {
+    pub async fn open(app: &App, selectors: &Selectors) -> Result<Self, Diagnostic> {
         let (address, file) = (app.address()?, &app.config.file);
         let names = selectors.exact_names().filter(|_| file.holds.is_empty());
         let (mut portal, mut snapshot) =
@@ -35,16 +35,16 @@ impl Session {
             verified = verify(app, selectors, &snapshot);
         }
         verified?;
-        let control_planes = ControlPlanes::new(snapshot.control_planes, app.login()).into();
+        let control_planes = ControlPlanes::new(snapshot.control_planes, app.auth()).into();
         Ok(Self { portal, rows: snapshot.rows, control_planes, label: address.to_string() })
     }
 
     /// Fails on a hold that matches nothing. With a typo in it, a customer would go unprotected.
-    pub fn verify_holds(&self, app: &App) -> Result<(), Problem> {
+    pub fn verify_holds(&self, app: &App) -> Result<(), Diagnostic> {
         let planes: Vec<_> = self.control_planes.names().map(|name| &**name).collect();
         app.config.file.holds.iter().zip(1..).try_for_each(|(hold, number)| {
             let verified = hold.selectors.verify(self.rows.iter().map(Arc::as_ref), &planes, "");
-            verified.map_err(|problem| problem.about(format_args!("hold {number} in the config file")))
+            verified.map_err(|diagnostic| diagnostic.about(format_args!("hold {number} in the config file")))
         })
     }
 
@@ -56,17 +56,17 @@ impl Session {
         self.rows.iter().filter(|row| selectors.matches(row)).cloned().collect()
     }
 
-    pub fn surveyor(&self, app: &App, rules: Rules, goal: Goal, validates: bool) -> Arc<Surveyor> {
+    pub fn scanner(&self, app: &App, rules: Rules, goal: Goal, validates: bool) -> Arc<Scanner> {
         let config = &app.config;
         let (profiles, templates) = (config.profiles.clone(), config.templates.clone());
         let planner = Planner { profiles, templates, holds: config.file.holds.clone(), rules, goal };
-        Arc::new(Surveyor { planner, control_planes: self.control_planes.clone(), validates })
+        Arc::new(Scanner { planner, control_planes: self.control_planes.clone(), validates })
     }
 
-    /// A surveyor for a command that applies nothing.
-    pub fn onlooker(&self, app: &App, only: Vec<Source>, validates: bool) -> Arc<Surveyor> {
+    /// A scanner for a command that applies nothing.
+    pub fn read_only_scanner(&self, app: &App, only: Vec<Source>, validates: bool) -> Arc<Scanner> {
         let rules = Rules { only, allow_downgrade: false, retry_failed: false, timeout: app.timeout(None) };
-        self.surveyor(app, rules, Goal::Portal, validates)
+        self.scanner(app, rules, Goal::Portal, validates)
     }
 
     pub fn targets(&self, is_validated: bool) -> Targets {
@@ -75,31 +75,33 @@ impl Session {
     }
 }
 
-pub async fn survey(
+pub async fn scan(
     app: &App,
-    surveyor: &Arc<Surveyor>,
+    scanner: &Arc<Scanner>,
     rows: &[Arc<Row>],
     unmanaged: Option<Arc<Unmanaged>>,
-) -> Vec<Finding> {
+) -> Vec<InstancePlan> {
     let bar = app.ui.progress("comparing", rows.len());
-    surveyor.survey(rows, unmanaged, Arc::new(move || bar.inc(1))).await
+    scanner.scan(rows, unmanaged, Arc::new(move || bar.inc(1))).await
 }
 
 /// The highest code among the instances. Also notes them for the metrics file.
 pub fn conclude(app: &App, outcomes: &[&Outcome]) -> Exit {
     if app.keeps_metrics {
-        app.census.replace(Census::of(outcomes));
+        app.state_counts.replace(StateCounts::of(outcomes));
     }
     outcomes.iter().map(|outcome| outcome.state.exit()).max().unwrap_or(Exit::Fine)
 }
 
-fn verify(app: &App, selectors: &Selectors, snapshot: &Snapshot) -> Result<(), Problem> {
+fn verify(app: &App, selectors: &Selectors, snapshot: &Snapshot) -> Result<(), Diagnostic> {
     let rows = || snapshot.rows.iter().map(Arc::as_ref);
     let planes: Vec<_> = snapshot.control_planes.iter().map(|plane| &*plane.name).collect();
     let file = &app.config.file;
     // With a typo there, the run would go to the server that the portal names.
     let configured = Selectors { control_plane: file.control_planes.keys().cloned().collect(), ..Selectors::default() };
-    configured.verify(rows(), &planes, "").map_err(|problem| problem.about("control_planes in the config file"))?;
+    configured
+        .verify(rows(), &planes, "")
+        .map_err(|diagnostic| diagnostic.about("control_planes in the config file"))?;
     selectors.verify(rows(), &planes, "--")?;
     selectors.check_unambiguous(rows())
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::args::{Format, OutputArgs};
 use crate::{
     config::ColorChoice,
-    model::{Exit, Problem, text::printable},
+    model::{Diagnostic, Exit, text::printable},
     report::{Look, Page, Tone, json},
 };
 
@@ -107,12 +107,12 @@ impl Ui {
         }
     }
 
-    pub fn warning(&self, problem: &Problem) {
-        self.show(|page| page.problem(&[(Tone::Caution, "warning: ")], problem));
+    pub fn warning(&self, diagnostic: &Diagnostic) {
+        self.show(|page| page.diagnostic(&[(Tone::Caution, "warning: ")], diagnostic));
     }
 
-    pub fn error(&self, problem: &Problem) {
-        self.show(|page| page.problem(&[(Tone::Bad, "error: ")], problem));
+    pub fn error(&self, diagnostic: &Diagnostic) {
+        self.show(|page| page.diagnostic(&[(Tone::Bad, "error: ")], diagnostic));
     }
 
     /// A bar that shows on a terminal only, and goes when it is dropped.
@@ -140,7 +140,7 @@ impl Ui {
     /// A result that was lost, as on a full disk, is no success.
     pub fn exit_after_output(&self, exit: Exit) -> Exit {
         let Some(cause) = self.output_failure.get() else { return exit };
-        self.error(&Problem::new(format!("cannot write the output: {cause}")).hint("check where stdout goes"));
+        self.error(&Diagnostic::new(format!("cannot write the output: {cause}")).hint("check where stdout goes"));
         exit.max(Exit::Trouble)
     }
 

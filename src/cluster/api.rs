@@ -148,13 +148,13 @@ impl Api {
         let Reply { body, warnings } = self.cluster.send(&request, &self.resource.writes).await?;
         match self.decode(&body) {
             Ok(object) => Ok(Patched { object, warnings }),
-            Err(Error::Unavailable(trouble)) if is_write => Err(Error::Uncertain(trouble)),
+            Err(Error::Unavailable(failure)) if is_write => Err(Error::Uncertain(failure)),
             Err(error) => Err(error),
         }
     }
 
     fn decode(&self, json: &[u8]) -> Result<Object, Error> {
-        Object::from_json(json).map_err(|problem| problem.about(&self.cluster.name).into())
+        Object::from_json(json).map_err(|diagnostic| diagnostic.about(&self.cluster.name).into())
     }
 
     /// An empty namespace means all of them.

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::error::{Error, Trouble};
+use super::error::{Error, TransportError};
 
 /// So many failures in a row cannot be the fault of a few bad objects.
 const STREAK: usize = 16;
@@ -16,23 +16,23 @@ const STREAK: usize = 16;
 pub struct Breaker {
     /// When the first of the failures in a row was sent, and how many there are.
     streak: Mutex<Option<(Instant, usize)>>,
-    open: OnceLock<Trouble>,
+    open: OnceLock<TransportError>,
 }
 
 impl Breaker {
     pub fn check(&self) -> Result<(), Error> {
-        self.open.get().map_or(Ok(()), |trouble| Err(Error::Unavailable(trouble.clone())))
+        self.open.get().map_or(Ok(()), |failure| Err(Error::Unavailable(failure.clone())))
     }
 
     /// Opens it, and returns the first reason given, so that all instances report the same one.
-    pub fn trip(&self, trouble: Trouble) -> Trouble {
-        self.open.get_or_init(|| trouble).clone()
+    pub fn trip(&self, failure: TransportError) -> TransportError {
+        self.open.get_or_init(|| failure).clone()
     }
 
     /// Opens it after a streak that has lasted for `patience`. One blip fails many requests at once.
     pub fn record<T>(&self, result: &Result<T, Error>, sent: Instant, patience: Duration) {
         let mut streak = self.streak.lock().unwrap_or_else(PoisonError::into_inner);
-        let (Err(Error::Unavailable(trouble)) | Err(Error::Uncertain(trouble))) = result else {
+        let (Err(Error::Unavailable(failure)) | Err(Error::Uncertain(failure))) = result else {
             *streak = None;
             return;
         };
@@ -40,7 +40,7 @@ impl Breaker {
         *failures += 1;
         if *failures >= STREAK && since.elapsed() > patience {
             // What the server said is about another object, whose secrets the caller does not know.
-            self.trip(trouble.problem.clone().into());
+            self.trip(failure.diagnostic.clone().into());
         }
     }
 }

@@ -15,7 +15,7 @@ use super::{
     api::{Resource, segment},
     transport::Request,
 };
-use crate::model::{Kind, Problem, text};
+use crate::model::{Diagnostic, Kind, text};
 
 type Resources = Result<Arc<[Arc<Resource>]>, Error>;
 
@@ -63,14 +63,14 @@ impl Cluster {
         Ok(found.map(|resource| Api::new(self.clone(), resource.clone())))
     }
 
-    pub async fn api(self: &Arc<Self>, kind: &Kind) -> Result<Api, Problem> {
-        if let Some(api) = self.find_api(kind).await.map_err(|error| error.problem())? {
+    pub async fn api(self: &Arc<Self>, kind: &Kind) -> Result<Api, Diagnostic> {
+        if let Some(api) = self.find_api(kind).await.map_err(|error| error.diagnostic())? {
             return Ok(api);
         }
-        let resources = self.resources(&kind.api_version).await.map_err(|error| error.problem())?;
+        let resources = self.resources(&kind.api_version).await.map_err(|error| error.diagnostic())?;
         let nearest = text::did_you_mean(&kind.name, resources.iter().map(|resource| resource.kind.name.as_str()));
         let hint = "install its CRD there, or correct the kind and api_version in the portal";
-        Err(Problem::new(format!("{} does not serve the kind {} in {}", self.name, kind.name, kind.api_version))
+        Err(Diagnostic::new(format!("{} does not serve the kind {} in {}", self.name, kind.name, kind.api_version))
             .hint(nearest.unwrap_or_else(|| hint.into())))
     }
 

@@ -2,24 +2,24 @@
 
 use kube::{client::AuthError, core::Status};
 
-use crate::model::{Problem, secret::Secrets};
+use crate::model::{Diagnostic, redact::Secrets};
 
 #[derive(Clone)]
 pub enum Error {
     /// The API server itself says that the object does not exist.
     NotFound,
     /// The role lacks the permission.
-    Forbidden(Problem),
+    Forbidden(Diagnostic),
     /// A precondition failed: the object is no longer as it was read.
     Conflict,
     /// The version to list or watch from is too old.
     Expired,
-    TooLarge(Problem),
+    TooLarge(Diagnostic),
     Rejected(Rejection),
     /// No usable answer. A write was not carried out.
-    Unavailable(Trouble),
+    Unavailable(TransportError),
     /// No usable answer to a write that may have been carried out.
-    Uncertain(Trouble),
+    Uncertain(TransportError),
 }
 
 /// Validation or admission said no. The message can repeat any value of the object.
@@ -28,21 +28,21 @@ pub struct Rejection(String);
 
 /// Why there was no usable answer.
 #[derive(Clone)]
-pub struct Trouble {
-    pub(super) problem: Problem,
+pub struct TransportError {
+    pub(super) diagnostic: Diagnostic,
     /// What the server said. It can repeat any value of the object.
     pub(super) said: Option<String>,
 }
 
-impl From<Problem> for Trouble {
-    fn from(problem: Problem) -> Self {
-        Self { problem, said: None }
+impl From<Diagnostic> for TransportError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, said: None }
     }
 }
 
-impl From<Problem> for Error {
-    fn from(problem: Problem) -> Self {
-        Self::Unavailable(problem.into())
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Unavailable(diagnostic.into())
     }
 }
 
@@ -54,30 +54,32 @@ impl Rejection {
         Self(if causes.is_empty() { status.message.clone() } else { causes.join("; ") })
     }
 
-    pub fn scrubbed(&self, secrets: &Secrets) -> String {
-        secrets.scrub(&self.0)
+    pub fn redacted(&self, secrets: &Secrets) -> String {
+        secrets.redact(&self.0)
     }
 }
 
 impl Error {
     /// For a request that carried none of an object's values.
-    pub fn problem(&self) -> Problem {
-        self.scrubbed(&Secrets::default())
+    pub fn diagnostic(&self) -> Diagnostic {
+        self.redacted(&Secrets::default())
     }
 
-    pub fn scrubbed(&self, secrets: &Secrets) -> Problem {
+    pub fn redacted(&self, secrets: &Secrets) -> Diagnostic {
         match self {
-            Self::NotFound => Problem::new("it does not exist"),
-            Self::Conflict => Problem::new("it keeps changing").hint("run it again"),
-            Self::Expired => Problem::new("the list expired while it was being read").hint("run it again"),
-            Self::Forbidden(problem) | Self::TooLarge(problem) => problem.clone(),
-            Self::Rejected(rejection) => Problem::new(format!("the server refuses: {}", rejection.scrubbed(secrets))),
-            Self::Unavailable(trouble) | Self::Uncertain(trouble) => match &trouble.said {
-                Some(said) => Problem {
-                    message: format!("{}: {}", trouble.problem.message, secrets.scrub(said)),
-                    ..trouble.problem.clone()
+            Self::NotFound => Diagnostic::new("it does not exist"),
+            Self::Conflict => Diagnostic::new("it keeps changing").hint("run it again"),
+            Self::Expired => Diagnostic::new("the list expired while it was being read").hint("run it again"),
+            Self::Forbidden(diagnostic) | Self::TooLarge(diagnostic) => diagnostic.clone(),
+            Self::Rejected(rejection) => {
+                Diagnostic::new(format!("the server refuses: {}", rejection.redacted(secrets)))
+            }
+            Self::Unavailable(failure) | Self::Uncertain(failure) => match &failure.said {
+                Some(said) => Diagnostic {
+                    message: format!("{}: {}", failure.diagnostic.message, secrets.redact(said)),
+                    ..failure.diagnostic.clone()
                 },
-                None => trouble.problem.clone(),
+                None => failure.diagnostic.clone(),
             },
         }
     }

@@ -13,7 +13,7 @@ const PAGE_BYTES: usize = 3 * 1024 * 1024;
 const FIRST_PAGE_ITEMS: usize = 100;
 
 #[derive(Deserialize)]
-pub struct Page<'a> {
+pub struct ListPage<'a> {
     #[serde(borrow)]
     pub items: Vec<RawObject<'a>>,
     metadata: ListMeta,
@@ -29,7 +29,7 @@ struct ListMeta {
     remaining_item_count: Option<usize>,
 }
 
-impl Page<'_> {
+impl ListPage<'_> {
     /// How many objects follow, if the server says.
     pub fn remaining(&self) -> Option<usize> {
         self.metadata.remaining_item_count
@@ -38,7 +38,7 @@ impl Page<'_> {
 
 /// Where a list starts.
 #[derive(Clone, Copy)]
-pub struct Scope<'a> {
+pub struct ListScope<'a> {
     /// Empty for all of them.
     pub namespace: &'a str,
     /// Only objects of this name.
@@ -47,7 +47,7 @@ pub struct Scope<'a> {
     pub expected: usize,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ListScope<'a> {
     pub fn namespace(namespace: &'a str) -> Self {
         Self { namespace, name: None, expected: FIRST_PAGE_ITEMS }
     }
@@ -58,9 +58,9 @@ impl Api {
     /// is requested. Returns whether the list was read to its end.
     pub async fn list(
         &self,
-        scope: Scope<'_>,
-        wants_more: impl Fn(&Page) -> bool,
-        mut take: impl FnMut(Page),
+        scope: ListScope<'_>,
+        wants_more: impl Fn(&ListPage) -> bool,
+        mut take: impl FnMut(ListPage),
     ) -> Result<bool, Error> {
         let by_name = scope.name.map(|name| format!("&fieldSelector=metadata.name%3D{}", segment(name)));
         let base = (self.collection_path(scope.namespace), by_name.unwrap_or_default());
@@ -86,7 +86,7 @@ impl Api {
         Ok(self.parse_page(&body)?.metadata.resource_version)
     }
 
-    fn parse_page<'a>(&self, body: &'a [u8]) -> Result<Page<'a>, Error> {
+    fn parse_page<'a>(&self, body: &'a [u8]) -> Result<ListPage<'a>, Error> {
         serde_json::from_slice(body).map_err(|_| self.cluster.not_kubernetes("something other than a list").into())
     }
 

@@ -17,11 +17,11 @@ use tokio::{
 
 use super::{
     Error,
+    attempt::{AttemptError, BROKEN, PATIENCE, TIMED_OUT, retryable},
     breaker::Breaker,
     discovery::Discovery,
-    miss::{BROKEN, Miss, PATIENCE, TIMED_OUT, passing},
 };
-use crate::model::{Problem, text};
+use crate::model::{Diagnostic, text};
 
 /// After decompression.
 pub(super) const MAX_RESPONSE_BYTES: usize = 128 * 1024 * 1024;
@@ -105,21 +105,21 @@ impl Cluster {
             let attempted = Instant::now();
             match self.attempt(request).await {
                 Ok(reply) => break Ok(reply),
-                Err(Miss::Final(error)) => break Err(error),
-                Err(Miss::Passing { trouble, may_have_arrived: true, .. }) if request.is_write => {
-                    break Err(Error::Uncertain(trouble));
+                Err(AttemptError::Final(error)) => break Err(error),
+                Err(AttemptError::Retryable { failure, may_have_arrived: true, .. }) if request.is_write => {
+                    break Err(Error::Uncertain(failure));
                 }
-                Err(Miss::Passing { trouble, price, retry_after, .. }) => {
+                Err(AttemptError::Retryable { failure, price, retry_after, .. }) => {
                     let pause = retry_after.unwrap_or_else(|| backoff.mul_f64(0.75 + fastrand::f64() / 2.0));
                     (spent, backoff) = (spent + price, (backoff * 3).min(Duration::from_secs(1)));
                     let is_late = started.elapsed().saturating_add(pause) > self.limits.timeout * 3;
                     if is_late || spent >= PATIENCE {
                         if self.still_answers(attempted).await {
-                            break Err(Error::Unavailable(trouble));
+                            break Err(Error::Unavailable(failure));
                         }
                         // One that has worked before gets the time to restart.
                         if is_late || self.last_answer().is_none() || started.elapsed() > self.limits.timeout {
-                            break Err(Error::Unavailable(self.down.trip(trouble.problem.into())));
+                            break Err(Error::Unavailable(self.down.trip(failure.diagnostic.into())));
                         }
                     }
                     sleep(pause).await;
@@ -149,13 +149,13 @@ impl Cluster {
         *self.last_answer.lock().ok()?
     }
 
-    async fn attempt(&self, request: &Request) -> Result<Reply, Miss> {
+    async fn attempt(&self, request: &Request) -> Result<Reply, AttemptError> {
         let exchange = async {
             let (head, body) = self.open(request).await?.into_parts();
             let body = self.read_body(body).await?;
             // A gateway's login page comes with status 200 too.
             if !body.trim_ascii_start().starts_with(b"{") || !body.trim_ascii_end().ends_with(b"}") {
-                return Err(passing(self.not_kubernetes("something other than JSON").into(), BROKEN));
+                return Err(retryable(self.not_kubernetes("something other than JSON").into(), BROKEN));
             }
             self.note_answer();
             let warnings = head.headers.get_all(header::WARNING).into_iter().filter_map(|value| value.to_str().ok());
@@ -163,13 +163,17 @@ impl Cluster {
         };
         timeout(self.limits.timeout, exchange).await.unwrap_or_else(|_| {
             log::debug!("{}: {} {} timed out", self.name, request.method, request.path);
-            let problem = self.problem(&format!("gives no answer within {}", text::duration(self.limits.timeout)));
-            Err(passing(problem.hint("check the network path to it, or raise --request-timeout").into(), TIMED_OUT))
+            let diagnostic =
+                self.diagnostic(&format!("gives no answer within {}", text::duration(self.limits.timeout)));
+            Err(retryable(
+                diagnostic.hint("check the network path to it, or raise --request-timeout").into(),
+                TIMED_OUT,
+            ))
         })
     }
 
     /// Sends the request, and returns a successful response with its body unread.
-    pub(super) async fn open(&self, request: &Request) -> Result<Response<Body>, Miss> {
+    pub(super) async fn open(&self, request: &Request) -> Result<Response<Body>, AttemptError> {
         let Request { method, path, body, .. } = request;
         let content_type = if method == Method::PATCH { "application/json-patch+json" } else { "application/json" };
         let built = http::Request::builder()
@@ -179,7 +183,9 @@ impl Cluster {
             .header(header::ACCEPT, "application/json")
             .header(header::CONTENT_TYPE, content_type)
             .body(Body::from(body.clone()))
-            .map_err(|error| Miss::Final(Problem::new(format!("cannot {}: {error}", request.action)).into()))?;
+            .map_err(|error| {
+                AttemptError::Final(Diagnostic::new(format!("cannot {}: {error}", request.action)).into())
+            })?;
         let started = Instant::now();
         let response = self.client.send(built).await.map_err(|error| self.unreachable(&error))?;
         let code = response.status().as_u16();
@@ -194,12 +200,12 @@ impl Cluster {
         Err(self.refusal(request, code, status, retry_after.map(Duration::from_secs)))
     }
 
-    async fn read_body(&self, body: Body) -> Result<Bytes, Miss> {
+    async fn read_body(&self, body: Body) -> Result<Bytes, AttemptError> {
         match Limited::new(body, MAX_RESPONSE_BYTES).collect().await {
             Ok(collected) => Ok(collected.to_bytes()),
             Err(error) if error.is::<LengthLimitError>() => {
-                let problem = self.problem("sent an answer larger than the limit of 128 MiB");
-                Err(Miss::Final(Error::TooLarge(problem.hint("check that the URL leads to the API server"))))
+                let diagnostic = self.diagnostic("sent an answer larger than the limit of 128 MiB");
+                Err(AttemptError::Final(Error::TooLarge(diagnostic.hint("check that the URL leads to the API server"))))
             }
             Err(error) => Err(self.unreachable(&*error)),
         }

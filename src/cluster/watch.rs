@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Api, Error,
     api::segment,
-    miss::Miss,
+    attempt::AttemptError,
     transport::{MAX_RESPONSE_BYTES, Request},
 };
 use crate::model::{InstanceId, Kind, Object, RawObject};
@@ -31,15 +31,15 @@ const WATCH_SECONDS: u64 = 60;
 const FASTEST_POLL: Duration = Duration::from_millis(200);
 
 /// An object as it is now, or why it cannot be had.
-pub type Sighting = Result<Object, Error>;
+pub type Observation = Result<Object, Error>;
 
-/// `None` asks the feed to read the object, because events may have been missed.
-type Notice = Option<Sighting>;
+/// `None` asks the subscription to read the object, because events may have been missed.
+type Notice = Option<Observation>;
 
 #[derive(Default)]
 struct Shared {
     /// By namespace and name.
-    feeds: Mutex<HashMap<(String, String), mpsc::UnboundedSender<Notice>>>,
+    subscriptions: Mutex<HashMap<(String, String), mpsc::UnboundedSender<Notice>>>,
     is_watching: AtomicBool,
 }
 
@@ -50,7 +50,7 @@ type ControlPlaneAndKind = (Arc<str>, Arc<Kind>);
 pub struct Watches(Mutex<HashMap<ControlPlaneAndKind, Watch>>);
 
 /// Everything that happens to one object from the moment that it was followed.
-pub struct Feed {
+pub struct Subscription {
     api: Api,
     id: InstanceId,
     shared: Arc<Shared>,
@@ -65,34 +65,42 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Watches {
-    pub fn follow(&self, api: &Api, id: &InstanceId) -> Feed {
+    pub fn follow(&self, api: &Api, id: &InstanceId) -> Subscription {
         let start = || {
             let shared = Arc::<Shared>::default();
             (shared.clone(), AbortOnDropHandle::new(tokio::spawn(watch(api.clone(), shared))))
         };
         let shared = lock(&self.0).entry((id.control_plane.clone(), id.kind.clone())).or_insert_with(start).0.clone();
         let (sender, notices) = mpsc::unbounded_channel();
-        lock(&shared.feeds).insert((id.namespace.to_string(), id.name.to_string()), sender);
+        lock(&shared.subscriptions).insert((id.namespace.to_string(), id.name.to_string()), sender);
         let now = Instant::now();
-        Feed { api: api.clone(), id: id.clone(), shared, notices, followed_at: now, read_at: now, must_read: false }
+        Subscription {
+            api: api.clone(),
+            id: id.clone(),
+            shared,
+            notices,
+            followed_at: now,
+            read_at: now,
+            must_read: false,
+        }
     }
 }
 
-impl Feed {
-    /// The next sighting. Nothing is lost if this is cancelled. An urgent feed is read more often
+impl Subscription {
+    /// The next observation. Nothing is lost if this is cancelled. An urgent subscription is read more often
     /// where there is no watch.
-    pub async fn next(&mut self, is_urgent: bool) -> Sighting {
+    pub async fn next(&mut self, is_urgent: bool) -> Observation {
         while !self.must_read {
             let is_watching = self.shared.is_watching.load(Relaxed);
             let interval = match is_urgent {
                 true => (self.followed_at.elapsed() / 10).clamp(FASTEST_POLL, Duration::from_secs(5)),
                 // However many have passed, they are read about fifty times a second in all.
-                false => FASTEST_POLL.max(Duration::from_millis(20) * lock(&self.shared.feeds).len() as u32),
+                false => FASTEST_POLL.max(Duration::from_millis(20) * lock(&self.shared.subscriptions).len() as u32),
             };
             tokio::select! {
                 biased;
                 Some(notice) = self.notices.recv() => match notice {
-                    Some(sighting) => return sighting,
+                    Some(observation) => return observation,
                     None => self.must_read = true,
                 },
                 () = sleep_until(self.read_at + interval), if !is_watching => self.must_read = true,
@@ -102,10 +110,10 @@ impl Feed {
     }
 
     /// Asks the server, as a verdict must not rest on a watch that may have gone silent.
-    pub async fn read(&mut self) -> Sighting {
-        let sighting = self.api.get(&self.id).await;
+    pub async fn read(&mut self) -> Observation {
+        let observation = self.api.get(&self.id).await;
         (self.read_at, self.must_read) = (Instant::now(), false);
-        sighting
+        observation
     }
 
     /// Whether reading again after this error is of no use.
@@ -114,17 +122,17 @@ impl Feed {
     }
 }
 
-impl Drop for Feed {
+impl Drop for Subscription {
     fn drop(&mut self) {
-        lock(&self.shared.feeds).remove(&(self.id.namespace.to_string(), self.id.name.to_string()));
+        lock(&self.shared.subscriptions).remove(&(self.id.namespace.to_string(), self.id.name.to_string()));
     }
 }
 
 impl Shared {
-    /// Whenever a watch starts or stops, every feed has to catch up by itself.
+    /// Whenever a watch starts or stops, every subscription has to catch up by itself.
     fn set_watching(&self, is_watching: bool) {
         if self.is_watching.swap(is_watching, Relaxed) != is_watching {
-            lock(&self.feeds).values().for_each(|feed| drop(feed.send(None)));
+            lock(&self.subscriptions).values().for_each(|subscription| drop(subscription.send(None)));
         }
     }
 }
@@ -152,7 +160,7 @@ async fn stream_until_broken(api: &Api, shared: &Shared) -> Result<std::convert:
         let started = Instant::now();
         let mut body = match timeout(api.cluster.limits.timeout, api.cluster.open(&request)).await {
             Ok(Ok(response)) => response.into_body(),
-            Ok(Err(Miss::Final(error))) => return Err(error),
+            Ok(Err(AttemptError::Final(error))) => return Err(error),
             _ => return Err(broken()),
         };
         shared.set_watching(true);
@@ -176,7 +184,7 @@ async fn stream_until_broken(api: &Api, shared: &Shared) -> Result<std::convert:
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct WatchEvent<'a> {
     #[serde(rename = "type")]
     what: &'a str,
     #[serde(borrow)]
@@ -184,16 +192,17 @@ struct Event<'a> {
 }
 
 /// Returns the version to go on from; `None` for an error event.
-fn deliver(event: Event, shared: &Shared) -> Option<String> {
+fn deliver(event: WatchEvent, shared: &Shared) -> Option<String> {
     if event.what == "BOOKMARK" {
         let bookmark: serde_json::Value = serde_json::from_str(event.object.get()).ok()?;
         return Some(bookmark["metadata"]["resourceVersion"].as_str()?.to_owned());
     }
     let object: RawObject = serde_json::from_str(event.object.get()).ok()?;
     let version = object.resource_version().to_owned();
-    let feed = lock(&shared.feeds).get(&(object.namespace().to_owned(), object.name().to_owned())).cloned();
-    if let Some(feed) = feed {
-        let _ = feed.send(Some(if event.what == "DELETED" {
+    let subscription =
+        lock(&shared.subscriptions).get(&(object.namespace().to_owned(), object.name().to_owned())).cloned();
+    if let Some(subscription) = subscription {
+        let _ = subscription.send(Some(if event.what == "DELETED" {
             Err(Error::NotFound)
         } else {
             object.decode().map_err(Error::from)

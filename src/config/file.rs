@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::{ColorChoice, Hold, values::read, yaml};
 use crate::{
-    model::Problem,
+    model::Diagnostic,
     profile::{AnnotationTemplates, Profile, Profiles, Templates},
     rollout::Waves,
 };
@@ -94,14 +94,14 @@ pub struct Defaults {
 
 impl Config {
     /// Without a path, everything is as built in.
-    pub fn load(path: Option<PathBuf>) -> Result<Self, Problem> {
+    pub fn load(path: Option<PathBuf>) -> Result<Self, Diagnostic> {
         let Some(path) = path else { return Self::parse("") };
         let config = yaml::read_text(&path).and_then(|yaml| Self::parse(&yaml));
-        let config = config.map_err(|problem| problem.about(format_args!("config file {}", path.display())))?;
+        let config = config.map_err(|diagnostic| diagnostic.about(format_args!("config file {}", path.display())))?;
         Ok(Self { path: Some(path), ..config })
     }
 
-    pub fn parse(yaml: &str) -> Result<Self, Problem> {
+    pub fn parse(yaml: &str) -> Result<Self, Diagnostic> {
         let file = yaml::parse::<Option<ConfigFile>>(yaml)?.unwrap_or_default();
         let profiles = Profiles::new(&file.kinds, file.annotations.clone())?;
         let templates = Templates::compile(profiles.annotation_templates())?;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use wildmatch::WildMatchPattern;
 
 use super::values::read::one_or_many;
-use crate::model::{Column, InstanceName, Problem, Row, text};
+use crate::model::{Column, Diagnostic, InstanceName, Row, text};
 
 /// An instance is selected if it matches at least one value of each flag that is given.
 #[derive(Clone, Default, clap::Args)]
@@ -103,7 +103,7 @@ impl Selectors {
         is_exact.then(|| self.instance.iter().map(|instance| instance.name.clone()).collect())
     }
 
-    pub fn check_unambiguous<'a>(&self, rows: impl Iterator<Item = &'a Row> + Clone) -> Result<(), Problem> {
+    pub fn check_unambiguous<'a>(&self, rows: impl Iterator<Item = &'a Row> + Clone) -> Result<(), Diagnostic> {
         self.instance.iter().filter(|instance| !instance.has_glob()).try_for_each(|instance| {
             let found = rows.clone().filter(|row| names(instance, row) && self.matches(row));
             let candidates: BTreeSet<_> = found.map(|row| &row.id).collect();
@@ -117,7 +117,7 @@ impl Selectors {
         rows: impl Iterator<Item = &'a Row> + Clone,
         control_planes: &[&'a str],
         prefix: &str,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), Diagnostic> {
         for facet in self.facets() {
             let also_known = if facet.name == "control-plane" { control_planes } else { &[] };
             for pattern in facet.patterns {
@@ -137,16 +137,16 @@ impl Selectors {
         }
         match self.is_by_control_plane() || rows.clone().any(|row| self.matches(row)) {
             true => Ok(()),
-            false => Err(Problem::new("no instance matches all of the selectors together")
+            false => Err(Diagnostic::new("no instance matches all of the selectors together")
                 .hint("each one matches on its own; leave one out")),
         }
     }
 }
 
-fn unmatched<'a>(selector: &str, typed: &str, known: impl Iterator<Item = &'a str>) -> Problem {
+fn unmatched<'a>(selector: &str, typed: &str, known: impl Iterator<Item = &'a str>) -> Diagnostic {
     let known: BTreeSet<_> = known.filter(|name| !name.is_empty()).collect();
     let nearest = text::did_you_mean(typed, known.iter().copied().filter(|name| *name != typed));
-    Problem::new(format!("{selector} matches nothing")).hint(match nearest {
+    Diagnostic::new(format!("{selector} matches nothing")).hint(match nearest {
         Some(nearest) => nearest,
         None if known.is_empty() || known.contains(typed) => "reconcile status lists the instances".into(),
         None => format!("choose from: {}", text::some_of(known, 10)),
@@ -187,8 +187,8 @@ impl From<WrittenHold> for Hold {
 }
 
 impl Hold {
-    pub fn problem(&self) -> Problem {
-        Problem::new(format!("on hold in the config file: {}", self.reason))
+    pub fn diagnostic(&self) -> Diagnostic {
+        Diagnostic::new(format!("on hold in the config file: {}", self.reason))
     }
 
     pub fn covers_control_plane(&self, name: &str) -> bool {

@@ -8,7 +8,7 @@ use serde::{
     de::{self, IntoDeserializer, SeqAccess, Visitor, value::SeqAccessDeserializer},
 };
 
-use crate::{model::Problem, rollout::Waves};
+use crate::{model::Diagnostic, rollout::Waves};
 
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -21,18 +21,19 @@ pub enum ColorChoice {
     Never,
 }
 
-pub fn duration(text: &str) -> Result<Duration, Problem> {
+pub fn duration(text: &str) -> Result<Duration, Diagnostic> {
     let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
     let parsed = parsed.and_then(|signed| Duration::try_from(signed).ok()).filter(|length| *length <= LONGEST);
-    parsed.ok_or_else(|| Problem::new("expected a duration with its unit, such as 30s, 15m or 1h30m, of at most 720h"))
+    parsed
+        .ok_or_else(|| Diagnostic::new("expected a duration with its unit, such as 30s, 15m or 1h30m, of at most 720h"))
 }
 
-pub fn positive_duration(text: &str) -> Result<Duration, Problem> {
-    Some(duration(text)?).filter(|length| !length.is_zero()).ok_or_else(|| Problem::new("expected more than zero"))
+pub fn positive_duration(text: &str) -> Result<Duration, Diagnostic> {
+    Some(duration(text)?).filter(|length| !length.is_zero()).ok_or_else(|| Diagnostic::new("expected more than zero"))
 }
 
-pub fn above_zero<T: FromStr>(text: &str) -> Result<T, Problem> {
-    text.parse().map_err(|_| Problem::new("expected a whole number above zero"))
+pub fn above_zero<T: FromStr>(text: &str) -> Result<T, Diagnostic> {
+    text.parse().map_err(|_| Diagnostic::new("expected a whole number above zero"))
 }
 
 pub(super) mod read {
@@ -54,7 +55,8 @@ pub(super) mod read {
 
     /// In quotes too, as templating tools write numbers.
     pub fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
-        from.deserialize_str(Parsed(|text| text.parse().map_err(|_| Problem::new("expected a whole number")))).map(Some)
+        from.deserialize_str(Parsed(|text| text.parse().map_err(|_| Diagnostic::new("expected a whole number"))))
+            .map(Some)
     }
 
     pub fn above_zero<'de, D: Deserializer<'de>, T: FromStr>(from: D) -> Result<Option<T>, D::Error> {
@@ -65,7 +67,7 @@ pub(super) mod read {
         from.deserialize_any(OneOrMany(PhantomData))
     }
 
-    struct Parsed<T>(fn(&str) -> Result<T, Problem>);
+    struct Parsed<T>(fn(&str) -> Result<T, Diagnostic>);
 
     impl<T> Visitor<'_> for Parsed<T> {
         type Value = T;

@@ -5,33 +5,34 @@ use std::{fs::File, io::Read, path::Path};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
-use crate::model::{Problem, text};
+use crate::model::{Diagnostic, text};
 
 const MAX_BYTES: u64 = 1024 * 1024;
 /// The YAML scanner's time grows with the square of the nesting, so this is bounded before it starts.
 const MAX_OPEN_BRACKETS: usize = 1000;
 
 /// The text of a file that a person wrote.
-pub fn read_text(path: &Path) -> Result<String, Problem> {
+pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Problem::new(format!("cannot read it: {error}")).hint("check the path and its permissions"))?;
+    File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|error| {
+        Diagnostic::new(format!("cannot read it: {error}")).hint("check the path and its permissions")
+    })?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(Problem::new("it is larger than the limit of 1 MiB").hint("check that this is the right file"));
+        return Err(Diagnostic::new("it is larger than the limit of 1 MiB").hint("check that this is the right file"));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (text, _, true) => {
             let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
-            Err(Problem::new(format!("line {line} is not valid UTF-8")).hint("save the file with the UTF-8 encoding"))
+            Err(Diagnostic::new(format!("line {line} is not valid UTF-8"))
+                .hint("save the file with the UTF-8 encoding"))
         }
     }
 }
 
-pub fn parse<T: DeserializeOwned>(yaml: &str) -> Result<T, Problem> {
+pub fn parse<T: DeserializeOwned>(yaml: &str) -> Result<T, Diagnostic> {
     if deepest(yaml) > MAX_OPEN_BRACKETS {
-        return Err(Problem::new("it is nested more than 128 levels deep").hint("check that this is the right file"));
+        return Err(Diagnostic::new("it is nested more than 128 levels deep").hint("check that this is the right file"));
     }
     // Only this type notices a repeated key in a map; others keep the last value.
     let untyped = serde_yaml::from_str::<serde_yaml::Value>(yaml).map(drop);
@@ -50,7 +51,7 @@ fn deepest(yaml: &str) -> usize {
     depths.max().unwrap_or(0)
 }
 
-fn explain(yaml: &str, error: &serde_yaml::Error) -> Problem {
+fn explain(yaml: &str, error: &serde_yaml::Error) -> Diagnostic {
     let pattern = |pattern| Regex::new(pattern).expect("the pattern is valid");
     let message = error.to_string();
     let message = pattern(r" at line \d+ column \d+").replace(&message, "");
@@ -63,10 +64,11 @@ fn explain(yaml: &str, error: &serde_yaml::Error) -> Problem {
     // Text that was pasted from a web page or a chat. The parser may stumble a line late.
     let mut nearby = yaml.lines().zip(1..).take(line.unwrap_or(0)).skip(line.unwrap_or(0).saturating_sub(2));
     if let Some((_, number)) = nearby.find(|(text, _)| text.contains('\u{a0}')) {
-        return Problem::new(format!("line {number} has a no-break space")).hint("replace it with an ordinary space");
+        return Diagnostic::new(format!("line {number} has a no-break space"))
+            .hint("replace it with an ordinary space");
     }
-    let problem = if written.starts_with("```") {
-        Problem::new("it has a Markdown fence").hint("remove the lines of backticks")
+    let diagnostic = if written.starts_with("```") {
+        Diagnostic::new("it has a Markdown fence").hint("remove the lines of backticks")
     } else if let Some(unknown) = pattern(r"(?s)^(.*?)unknown (field|variant) `(.*?)`, (.*)").captures(&message) {
         let (_, [parent, what, typed, expected]) = unknown.extract();
         let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
@@ -74,19 +76,19 @@ fn explain(yaml: &str, error: &serde_yaml::Error) -> Problem {
         // Without its space, `key:value` reads as one long key.
         let typed = typed.split([':', '=', ' ']).next().unwrap_or_default();
         let nearest = text::did_you_mean(typed, known.iter().copied());
-        Problem::new(format!("{parent}unknown {what} {typed}"))
+        Diagnostic::new(format!("{parent}unknown {what} {typed}"))
             .hint(nearest.unwrap_or_else(|| format!("choose from: {}", known.join(", "))))
     } else if written.trim_start_matches(' ').starts_with('\t') {
-        Problem::new("it is indented with a tab").hint("YAML is indented with spaces")
+        Diagnostic::new("it is indented with a tab").hint("YAML is indented with spaces")
     } else if written.contains(": {{") || written.contains(": {%") {
-        Problem::new(message).hint("put a template that starts with { in quotes")
+        Diagnostic::new(message).hint("put a template that starts with { in quotes")
     } else if message.contains("expected a string") {
-        Problem::new(message).hint("put the value in quotes")
+        Diagnostic::new(message).hint("put the value in quotes")
     } else {
-        Problem::new(message).hint("docs/configuration.md describes each key")
+        Diagnostic::new(message).hint("docs/configuration.md describes each key")
     };
     match line {
-        Some(line) => problem.about(format_args!("line {line}")),
-        None => problem,
+        Some(line) => diagnostic.about(format_args!("line {line}")),
+        None => diagnostic,
     }
 }

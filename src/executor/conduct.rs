@@ -13,16 +13,16 @@ use super::{Event, Rollout, job::Job, turn::Participant};
 use crate::{
     model::State,
     rollout::{
-        Duty, pace,
-        schedule::{Fate, Schedule, Turn},
+        Action, options,
+        schedule::{Schedule, StepResult, Turn},
     },
 };
 
 enum Step {
     /// The jobs of one control plane that needed no wave.
     Direct(Vec<Job>),
-    TurnEnded(Box<Participant>, Fate),
-    Retried(Box<Participant>, Fate),
+    TurnEnded(Box<Participant>, StepResult),
+    Retried(Box<Participant>, StepResult),
     Relapsed(Box<Participant>),
     Rested(Box<Participant>),
 }
@@ -32,7 +32,7 @@ struct Service {
     wave_began: Instant,
 }
 
-struct Conductor<'a> {
+struct Executor<'a> {
     rollout: &'a Rollout<'a>,
     services: BTreeMap<String, Service>,
     running: FuturesUnordered<LocalBoxFuture<'a, Step>>,
@@ -43,7 +43,7 @@ struct Conductor<'a> {
 
 impl<'a> Rollout<'a> {
     pub(super) async fn conduct(&'a self, jobs: Vec<Job>) -> Vec<Job> {
-        let mut conductor = Conductor {
+        let mut executor = Executor {
             rollout: self,
             services: BTreeMap::new(),
             running: FuturesUnordered::new(),
@@ -51,12 +51,12 @@ impl<'a> Rollout<'a> {
             direct_batches: 0,
             done: Vec::with_capacity(jobs.len()),
         };
-        conductor.assign(jobs);
+        executor.assign(jobs);
         loop {
-            conductor.start_what_may();
-            match conductor.running.next().await {
-                Some(step) => conductor.handle(step),
-                None => return conductor.done,
+            executor.start_what_may();
+            match executor.running.next().await {
+                Some(step) => executor.handle(step),
+                None => return executor.done,
             }
         }
     }
@@ -64,7 +64,7 @@ impl<'a> Rollout<'a> {
     async fn write_directly(&self, jobs: Vec<Job>) -> Vec<Job> {
         let concurrency = jobs.first().map_or(1, |job| job.api.cluster.limits.concurrency);
         let write = async |mut job: Job| {
-            if job.finding.is_writable() {
+            if job.plan.is_writable() {
                 self.write(&mut job, None).await;
             } else if self.reason_to_stop().is_none() {
                 self.tidy(&mut job).await;
@@ -76,17 +76,17 @@ impl<'a> Rollout<'a> {
     }
 }
 
-impl<'a> Conductor<'a> {
+impl<'a> Executor<'a> {
     fn assign(&mut self, jobs: Vec<Job>) {
-        let (rollout, planner) = (self.rollout, &self.rollout.surveyor.planner);
+        let (rollout, planner) = (self.rollout, &self.rollout.scanner.planner);
         let mut direct: BTreeMap<Arc<str>, Vec<Job>> = BTreeMap::new();
         let mut waved: BTreeMap<String, [Vec<_>; 2]> = BTreeMap::new();
         for job in jobs {
-            match rollout.pace.duty(planner, &job.finding) {
-                Some(duty @ (Duty::InWave | Duty::Resume)) => {
-                    let [queued, resumed] = waved.entry(job.finding.outcome.row.service().to_owned()).or_default();
-                    if duty == Duty::Resume { resumed } else { queued }
-                        .push((pace::candidate(planner, &job.finding), job));
+            match rollout.options.action(planner, &job.plan) {
+                Some(action @ (Action::InWave | Action::Resume)) => {
+                    let [queued, resumed] = waved.entry(job.plan.outcome.row.service().to_owned()).or_default();
+                    if action == Action::Resume { resumed } else { queued }
+                        .push((options::candidate(planner, &job.plan), job));
                 }
                 _ => direct.entry(job.id().control_plane.clone()).or_default().push(job),
             }
@@ -95,8 +95,8 @@ impl<'a> Conductor<'a> {
         self.running
             .extend(direct.into_values().map(|jobs| rollout.write_directly(jobs).map(Step::Direct).boxed_local()));
         for (name, [queued, resumed]) in waved {
-            let waves = rollout.pace.waves.sizes(queued.len(), !resumed.is_empty());
-            let mut schedule = Schedule::new(queued, waves, rollout.pace.max_failures);
+            let waves = rollout.options.waves.sizes(queued.len(), !resumed.is_empty());
+            let mut schedule = Schedule::new(queued, waves, rollout.options.max_failures);
             for (candidate, job) in resumed {
                 self.start(job, schedule.resume(candidate));
             }
@@ -106,12 +106,12 @@ impl<'a> Conductor<'a> {
 
     fn start(&mut self, job: Job, turn: Turn) {
         let rollout = self.rollout;
-        let feed = rollout.watches.follow(&job.api, job.id());
-        let mut participant = Box::new(Participant { job, turn, feed });
+        let subscription = rollout.watches.follow(&job.api, job.id());
+        let mut participant = Box::new(Participant { job, turn, subscription });
         self.unsettled += 1;
         self.running.push(Box::pin(async move {
-            let fate = rollout.take_turn(&mut participant).await;
-            Step::TurnEnded(participant, fate)
+            let result = rollout.take_turn(&mut participant).await;
+            Step::TurnEnded(participant, result)
         }));
     }
 
@@ -135,28 +135,28 @@ impl<'a> Conductor<'a> {
         loop {
             let before = turns.len();
             for (name, Service { schedule, wave_began }) in &mut self.services {
-                if self.unsettled + turns.len() >= rollout.pace.max_in_flight {
+                if self.unsettled + turns.len() >= rollout.options.max_in_flight {
                     break;
                 }
                 if let Some(size) = schedule.open_wave() {
                     *wave_began = Instant::now();
-                    rollout.tell(Event::Wave { service: name, size });
+                    rollout.emit(Event::Wave { service: name, size });
                 }
-                turns.extend(schedule.next().map(|(turn, job)| (Job { released: *wave_began, ..job }, turn)));
+                turns.extend(schedule.next_turn().map(|(turn, job)| (Job { released: *wave_began, ..job }, turn)));
             }
             if turns.len() == before {
                 break;
             }
         }
         turns.into_iter().for_each(|(job, turn)| self.start(job, turn));
-        rollout.tell(Event::Unsettled(self.unsettled));
+        rollout.emit(Event::Unsettled(self.unsettled));
         if self.direct_batches == 0 && self.services.values().all(|service| service.schedule.is_done()) {
             rollout.ending.cancel();
         }
     }
 
     fn schedule(&mut self, job: &Job) -> &mut Schedule<Job> {
-        &mut self.services.get_mut(job.finding.outcome.row.service()).expect("its service has a schedule").schedule
+        &mut self.services.get_mut(job.plan.outcome.row.service()).expect("its service has a schedule").schedule
     }
 
     fn handle(&mut self, step: Step) {
@@ -166,39 +166,39 @@ impl<'a> Conductor<'a> {
                 self.direct_batches -= 1;
                 self.done.extend(jobs);
             }
-            Step::TurnEnded(participant, fate) => self.settle(*participant, fate),
-            Step::Retried(participant, fate) => {
+            Step::TurnEnded(participant, result) => self.settle(*participant, result),
+            Step::Retried(participant, result) => {
                 self.schedule(&participant.job).end_relapse();
-                self.settle(*participant, fate);
+                self.settle(*participant, result);
             }
             Step::Relapsed(mut participant) => {
                 self.unsettled += 1;
                 self.schedule(&participant.job).relapse();
-                rollout.tell(Event::Relapsed(participant.job.id()));
+                rollout.emit(Event::Relapsed(participant.job.id()));
                 self.running.push(Box::pin(async move {
-                    let fate = rollout.retry(&mut participant).await;
-                    Step::Retried(participant, fate)
+                    let result = rollout.retry(&mut participant).await;
+                    Step::Retried(participant, result)
                 }));
             }
             Step::Rested(participant) => self.done.push(participant.job),
         }
     }
 
-    fn settle(&mut self, Participant { job, turn, feed }: Participant, fate: Fate) {
+    fn settle(&mut self, Participant { job, turn, subscription }: Participant, result: StepResult) {
         let rollout = self.rollout;
         self.unsettled -= 1;
-        let (id, stays_watched) = (job.id().clone(), matches!(fate, Fate::Passed) && job.was_tried);
+        let (id, stays_watched) = (job.id().clone(), matches!(result, StepResult::Passed) && job.was_tried);
         // An interrupted trial halts nothing: the next run takes it up.
-        let fate = match fate {
-            Fate::Inconclusive if rollout.stop.is_cancelled() => Fate::Withdrawn(Vec::new()),
-            fate => fate,
+        let result = match result {
+            StepResult::Inconclusive if rollout.stop.is_cancelled() => StepResult::Withdrawn(Vec::new()),
+            result => result,
         };
-        let Some(job) = self.schedule(&job).settle(&turn, &id, fate, job) else { return };
+        let Some(job) = self.schedule(&job).settle(&turn, &id, result, job) else { return };
         rollout.record(&job);
         if !stays_watched {
             return self.done.push(job);
         }
-        let mut participant = Box::new(Participant { job, turn, feed });
+        let mut participant = Box::new(Participant { job, turn, subscription });
         self.running.push(Box::pin(async move {
             if rollout.keep_watching(&mut participant).await {
                 Step::Relapsed(participant)

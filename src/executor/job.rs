@@ -4,21 +4,21 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::Api,
-    model::{InstanceId, Problem, State},
-    plan::{Detail, Finding, mark::Mark},
+    model::{Diagnostic, InstanceId, State},
+    plan::{Detail, InstancePlan, mark::Mark},
 };
 
 pub struct Job {
     /// Its place in the journal.
     pub index: usize,
-    pub finding: Finding,
+    pub plan: InstancePlan,
     pub api: Api,
     /// The mark of its trial.
     pub mark: Option<Mark>,
     /// The portal must have been read after this.
     pub released: Instant,
     /// It was well just before it was written, so a failure is the change's doing.
-    pub was_well: bool,
+    pub was_healthy: bool,
     /// This run has waited for it.
     pub was_tried: bool,
     pub relapses: usize,
@@ -26,18 +26,18 @@ pub struct Job {
 
 impl Job {
     pub fn id(&self) -> &InstanceId {
-        &self.finding.outcome.row.id
+        &self.plan.outcome.row.id
     }
 
     pub fn detail(&self) -> &Detail {
-        self.finding.detail.as_ref().expect("a job has its detail")
+        self.plan.detail.as_ref().expect("a job has its detail")
     }
 
     pub fn detail_mut(&mut self) -> &mut Detail {
-        self.finding.detail.as_mut().expect("a job has its detail")
+        self.plan.detail.as_mut().expect("a job has its detail")
     }
 
-    pub fn end(&mut self, state: State, reason: impl Into<Option<Problem>>) {
-        self.finding.outcome.set(state, reason);
+    pub fn end(&mut self, state: State, reason: impl Into<Option<Diagnostic>>) {
+        self.plan.outcome.set(state, reason);
     }
 }

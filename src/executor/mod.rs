@@ -1,25 +1,25 @@
 //! Writes the approved changes: canaries first, then waves, service by service.
 
 mod conduct;
-mod gate;
 mod job;
 mod marking;
 mod observe;
+mod recheck;
 mod turn;
 mod write;
 
-use gate::Gate;
 use job::Job;
+use recheck::PortalRecheck;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::Watches,
-    model::{Change, InstanceId, Outcome, Problem, State},
-    plan::Finding,
+    model::{Change, Diagnostic, InstanceId, Outcome, State},
+    plan::InstancePlan,
     portal::Portal,
-    rollout::Pace,
-    scan::Surveyor,
+    rollout::RolloutOptions,
+    scan::Scanner,
     store::{Approved, Ending, Header, Journal, StateDir},
 };
 
@@ -41,15 +41,15 @@ pub enum Event<'a> {
     },
     /// How many instances are written and not yet settled.
     Unsettled(usize),
-    /// An instance that had passed is unwell, and will be `Done` once more.
+    /// An instance that had passed is unhealthy, and will be `Done` once more.
     Relapsed(&'a InstanceId),
     Done(&'a Outcome),
 }
 
 /// Everything that a rollout works with.
 pub struct Setup<'a> {
-    pub surveyor: &'a Surveyor,
-    pub pace: &'a Pace,
+    pub scanner: &'a Scanner,
+    pub options: &'a RolloutOptions,
     /// It holds the locks.
     pub portal: Portal,
     pub state: &'a StateDir,
@@ -59,15 +59,15 @@ pub struct Setup<'a> {
 }
 
 pub struct Finished {
-    pub findings: Vec<Finding>,
+    pub plans: Vec<InstancePlan>,
     /// What stopped the run as a whole.
-    pub trouble: Option<Problem>,
+    pub trouble: Option<Diagnostic>,
 }
 
 struct Rollout<'a> {
-    surveyor: &'a Surveyor,
-    pace: &'a Pace,
-    gate: Gate,
+    scanner: &'a Scanner,
+    options: &'a RolloutOptions,
+    recheck: PortalRecheck,
     journal: Journal<'a>,
     watches: Watches,
     /// Start nothing new, and stop waiting.
@@ -78,29 +78,29 @@ struct Rollout<'a> {
 }
 
 /// Every finding must have a duty. An error means that nothing was written.
-pub async fn run(setup: Setup<'_>, findings: Vec<Finding>) -> Result<Finished, Problem> {
-    let Setup { surveyor, pace, portal, state, header, interrupt, listener } = setup;
-    let mut jobs = Vec::with_capacity(findings.len());
-    for (index, finding) in findings.into_iter().enumerate() {
-        let api = surveyor.api(&finding.outcome.row.id).await?;
+pub async fn run(setup: Setup<'_>, plans: Vec<InstancePlan>) -> Result<Finished, Diagnostic> {
+    let Setup { scanner, options, portal, state, header, interrupt, listener } = setup;
+    let mut jobs = Vec::with_capacity(plans.len());
+    for (index, plan) in plans.into_iter().enumerate() {
+        let api = scanner.api(&plan.outcome.row.id).await?;
         jobs.push(Job {
             index,
-            finding,
+            plan,
             api,
             mark: None,
             released: Instant::now(),
-            was_well: false,
+            was_healthy: false,
             was_tried: false,
             relapses: 0,
         });
     }
-    let gate = Gate::new(portal, jobs.iter().map(Job::id));
+    let recheck = PortalRecheck::new(portal, jobs.iter().map(Job::id));
     let journal = Journal::begin(state, header, jobs.iter().map(approved))?;
     let stop = interrupt.child_token();
     let rollout = Rollout {
-        surveyor,
-        pace,
-        gate,
+        scanner,
+        options,
+        recheck,
         journal,
         watches: Watches::default(),
         ending: stop.child_token(),
@@ -108,33 +108,33 @@ pub async fn run(setup: Setup<'_>, findings: Vec<Finding>) -> Result<Finished, P
         listener,
     };
 
-    let findings = rollout.conduct(jobs).await.into_iter().map(|job| job.finding).collect();
-    let trouble = rollout.gate.closed().cloned();
-    Ok(Finished { findings, trouble: rollout.journal.finish().err().or(trouble) })
+    let plans = rollout.conduct(jobs).await.into_iter().map(|job| job.plan).collect();
+    let trouble = rollout.recheck.closed().cloned();
+    Ok(Finished { plans, trouble: rollout.journal.finish().err().or(trouble) })
 }
 
 fn approved(job: &Job) -> Approved {
-    let Outcome { row, change, .. } = &job.finding.outcome;
+    let Outcome { row, change, .. } = &job.plan.outcome;
     Approved {
         instance: row.id.clone(),
         service: row.service().to_owned(),
-        uid: job.detail().subject.live.uid.clone(),
-        change: if job.finding.is_writable() { change.clone() } else { Change::default() },
+        uid: job.detail().instance.live.uid.clone(),
+        change: if job.plan.is_writable() { change.clone() } else { Change::default() },
     }
 }
 
 impl Rollout<'_> {
-    fn tell(&self, event: Event) {
+    fn emit(&self, event: Event) {
         (self.listener)(event);
     }
 
     /// The state and reason of an instance that can no longer be written.
-    fn reason_to_stop(&self) -> Option<(State, Problem)> {
-        let reason = match (self.gate.closed(), self.journal.failure()) {
-            (Some(problem), _) => (State::Unknown, problem.clone()),
-            (_, Some(problem)) => (State::Drifted, problem.clone()),
+    fn reason_to_stop(&self) -> Option<(State, Diagnostic)> {
+        let reason = match (self.recheck.closed(), self.journal.failure()) {
+            (Some(diagnostic), _) => (State::Unknown, diagnostic.clone()),
+            (_, Some(diagnostic)) => (State::Drifted, diagnostic.clone()),
             _ if self.stop.is_cancelled() => {
-                (State::Drifted, Problem::new("the run was interrupted before it").hint("run it again to resume"))
+                (State::Drifted, Diagnostic::new("the run was interrupted before it").hint("run it again to resume"))
             }
             _ => return None,
         };
@@ -143,7 +143,7 @@ impl Rollout<'_> {
     }
 
     fn record(&self, job: &Job) {
-        self.journal.ended(job.index, Ending::of(&job.finding.outcome));
-        self.tell(Event::Done(&job.finding.outcome));
+        self.journal.ended(job.index, Ending::of(&job.plan.outcome));
+        self.emit(Event::Done(&job.plan.outcome));
     }
 }

@@ -7,8 +7,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Event, Rollout, job::Job};
 use crate::{
-    cluster::{Error, Feed},
-    model::{FieldPath, Health, HealthLabel, Object, Problem, Row, State, text},
+    cluster::{Error, Subscription},
+    model::{Diagnostic, FieldPath, Health, HealthLabel, Object, Row, State, text},
     profile::compare::same,
 };
 
@@ -25,10 +25,10 @@ pub struct Terms {
 
 pub enum Verdict {
     Passed(HealthLabel),
-    /// The text is foreign and not yet scrubbed.
+    /// The text is foreign and not yet redacted.
     Failed(String),
     /// Its health no longer says anything about the change.
-    Void(State, Problem),
+    Void(State, Diagnostic),
     Interrupted,
 }
 
@@ -48,13 +48,13 @@ pub fn ready_for(live: &Object, written: Timestamp) -> Duration {
 }
 
 impl Rollout<'_> {
-    /// Leaves the last sighting in the job.
-    pub(super) async fn observe(&self, job: &mut Job, feed: &mut Feed, terms: &Terms) -> Verdict {
-        let row = job.finding.outcome.row.clone();
-        let profile = self.surveyor.planner.profile(&row);
+    /// Leaves the last observation in the job.
+    pub(super) async fn observe(&self, job: &mut Job, subscription: &mut Subscription, terms: &Terms) -> Verdict {
+        let row = job.plan.outcome.row.clone();
+        let profile = self.scanner.planner.profile(&row);
         let secrets =
-            terms.is_canary.then(|| self.surveyor.planner.secrets(&job.detail().subject, &job.finding.outcome.change));
-        let live = &mut job.detail_mut().subject.live;
+            terms.is_canary.then(|| self.scanner.planner.secrets(&job.detail().instance, &job.plan.outcome.change));
+        let live = &mut job.detail_mut().instance.live;
         let written = live.clone();
         let mut stretch: Option<Stretch> = None;
         let (mut is_first, mut read_at) = (true, None);
@@ -65,13 +65,13 @@ impl Rollout<'_> {
             let health = profile.health(live, &terms.paths);
             let now = Instant::now();
             let due = match (&health, &stretch) {
-                (Health::Ready { proven: true }, _) => return Verdict::Passed(HealthLabel::Ready),
+                (Health::Healthy { proven: true }, _) => return Verdict::Passed(HealthLabel::Ready),
                 (Health::Failed(why), _) => return Verdict::Failed(why.clone()),
-                (health, Some(known)) if health.is_well() && known.ready_since == ready_since(live) => known.ends,
-                (health, Some(_)) if health.is_well() && now > terms.deadline => {
+                (health, Some(known)) if health.is_healthy() && known.ready_since == ready_since(live) => known.ends,
+                (health, Some(_)) if health.is_healthy() && now > terms.deadline => {
                     return Verdict::Failed("it does not stay ready".into());
                 }
-                (health, _) if health.is_well() => {
+                (health, _) if health.is_healthy() => {
                     let ends = now + terms.soak.saturating_sub(if is_first { terms.soaked } else { Duration::ZERO });
                     stretch.insert(Stretch { ends, ready_since: ready_since(live) }).ends
                 }
@@ -82,7 +82,7 @@ impl Rollout<'_> {
                 }
             };
             if read_at.is_some_and(|read_at| read_at >= due) {
-                return match health.is_well() {
+                return match health.is_healthy() {
                     true => Verdict::Passed(HealthLabel::Unverified),
                     false => Verdict::Failed(health.describe().into()),
                 };
@@ -90,31 +90,31 @@ impl Rollout<'_> {
 
             if let Some(secrets) = &secrets {
                 let soaking = || format!("ready, and must stay so for {}", text::duration(terms.soak));
-                let doing = if health.is_well() { soaking() } else { secrets.scrub(health.describe()) };
-                self.tell(Event::Canary { id: &row.id, doing: &doing });
+                let doing = if health.is_healthy() { soaking() } else { secrets.redact(health.describe()) };
+                self.emit(Event::Canary { id: &row.id, doing: &doing });
             }
 
             is_first = false;
             *live = loop {
-                let sighting;
-                (sighting, read_at) = tokio::select! {
+                let observation;
+                (observation, read_at) = tokio::select! {
                     biased;
                     () = self.stop.cancelled() => return Verdict::Interrupted,
                     () = sleep_until(due) => {
                         let asked = Instant::now();
-                        (feed.read().await, Some(asked))
+                        (subscription.read().await, Some(asked))
                     }
-                    sighting = feed.next(true) => (sighting, None),
+                    observation = subscription.next(true) => (observation, None),
                 };
-                match sighting {
+                match observation {
                     // A watch can lag behind a read, and behind the write itself.
                     Ok(seen) if seen.uid == live.uid && seen.generation < live.generation => {}
                     Ok(seen) => break seen,
                     Err(Error::NotFound) => {
-                        return Verdict::Void(State::Missing, Problem::new("it was deleted before it had passed"));
+                        return Verdict::Void(State::Missing, Diagnostic::new("it was deleted before it had passed"));
                     }
-                    Err(error) if feed.is_hopeless(&error) || Instant::now() > terms.deadline.max(due) => {
-                        let why = error.problem().about("it has the new values, but its health cannot be read");
+                    Err(error) if subscription.is_hopeless(&error) || Instant::now() > terms.deadline.max(due) => {
+                        let why = error.diagnostic().about("it has the new values, but its health cannot be read");
                         return Verdict::Void(State::Unknown, why);
                     }
                     Err(_) => sleep(Duration::from_millis(500)).await,
@@ -124,9 +124,10 @@ impl Rollout<'_> {
     }
 
     pub(super) fn voided(&self, row: &Row, written: &Object, live: &Object, paths: &[FieldPath]) -> Option<Verdict> {
-        let planner = &self.surveyor.planner;
+        let planner = &self.scanner.planner;
         let profile = planner.profile(row);
-        let void = |state, what: &str| Some(Verdict::Void(state, Problem::new(format!("{what} before it had passed"))));
+        let void =
+            |state, what: &str| Some(Verdict::Void(state, Diagnostic::new(format!("{what} before it had passed"))));
         if let Some(hold) = planner.hold(row, live) {
             return Some(Verdict::Void(State::Held, hold));
         }
@@ -142,18 +143,18 @@ impl Rollout<'_> {
         void(State::Busy, &format!("it was {}", profile.dormancy(live, paths)?))
     }
 
-    /// Returns when an instance that has passed with these values is unwell; never if it stays well.
-    pub(super) async fn relapse(&self, job: &Job, feed: &mut Feed, paths: &[FieldPath]) -> Object {
-        let passed = &job.detail().subject;
-        let profile = self.surveyor.planner.profile(&passed.row);
+    /// Returns when an instance that has passed with these values is unhealthy; never if it stays well.
+    pub(super) async fn relapse(&self, job: &Job, subscription: &mut Subscription, paths: &[FieldPath]) -> Object {
+        let passed = &job.detail().instance;
+        let profile = self.scanner.planner.profile(&passed.row);
         let is_relapse = |live: &Object| {
-            matches!(profile.health(live, &[]), Health::NotReady(_) | Health::Failed(_))
+            matches!(profile.health(live, &[]), Health::Unhealthy(_) | Health::Failed(_))
                 && self.voided(&passed.row, &passed.live, live, paths).is_none()
         };
         loop {
             // The event may be from before it passed.
-            if feed.next(false).await.is_ok_and(|seen| is_relapse(&seen))
-                && let Ok(live) = feed.read().await
+            if subscription.next(false).await.is_ok_and(|seen| is_relapse(&seen))
+                && let Ok(live) = subscription.read().await
                 && is_relapse(&live)
             {
                 return live;

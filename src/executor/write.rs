@@ -8,9 +8,9 @@ use tokio::time::{Instant, sleep};
 use super::{Rollout, job::Job};
 use crate::{
     cluster::{Error, Patched},
-    model::{HealthLabel, Object, Problem, State, text},
-    plan::{Candidate, Finding, Moment, diff, mark::Mark, patch, served, still_applies},
-    rollout::{pace, schedule::Turn},
+    model::{Diagnostic, HealthLabel, Object, State, text},
+    plan::{Candidate, InstancePlan, Moment, diff, mark::Mark, patch, served, still_applies},
+    rollout::{options, schedule::Turn},
     scan::CONFLICT_TRIES,
 };
 
@@ -35,9 +35,9 @@ impl Rollout<'_> {
         let result = self.write_or_find(job, turn, &mut lost).await;
         match (result, lost.pop()) {
             // The request may have landed since, or may yet.
-            (Write::Stopped | Write::Reranked(_), Some(why)) if !job.finding.outcome.is_written => {
-                job.finding.outcome.is_written = true;
-                job.finding.outcome.health = None;
+            (Write::Stopped | Write::Reranked(_), Some(why)) if !job.plan.outcome.is_written => {
+                job.plan.outcome.is_written = true;
+                job.plan.outcome.health = None;
                 job.end(State::Unknown, why.about("it may have been written").hint("run it again to find out"));
                 Write::Stopped
             }
@@ -45,9 +45,9 @@ impl Rollout<'_> {
         }
     }
 
-    async fn write_or_find(&self, job: &mut Job, turn: Option<&Turn>, lost: &mut Vec<Problem>) -> Write {
+    async fn write_or_find(&self, job: &mut Job, turn: Option<&Turn>, lost: &mut Vec<Diagnostic>) -> Write {
         // Status and Secrets can change without failing the patch's tests, so those are read anew.
-        let mut must_read = turn.is_some() || !job.detail().subject.secrets.is_empty();
+        let mut must_read = turn.is_some() || !job.detail().instance.secrets.is_empty();
         let mut is_awaited = false;
         for _ in 0..CONFLICT_TRIES {
             let seen = match must_read {
@@ -64,67 +64,67 @@ impl Rollout<'_> {
                 return Write::Stopped;
             }
 
-            let planner = &self.surveyor.planner;
-            let candidate = turn.map(|turn| (turn, pace::candidate(planner, &job.finding)));
+            let planner = &self.scanner.planner;
+            let candidate = turn.map(|turn| (turn, options::candidate(planner, &job.plan)));
             if let Some((turn, candidate)) = &candidate {
                 let is_canary = !turn.claims.is_empty();
                 if candidate.proves != turn.candidate.proves || (is_canary && candidate.rank > turn.candidate.rank) {
                     return Write::Reranked(candidate.clone());
                 }
                 is_awaited = candidate.is_awaited(is_canary);
-                job.was_well = candidate.is_well;
+                job.was_healthy = candidate.is_healthy;
             }
-            // The failure of one that was already unwell says nothing against values that have passed.
+            // The failure of one that was already unhealthy says nothing against values that have passed.
             let on_trial = candidate.as_ref().filter(|_| is_awaited);
-            let on_trial =
-                on_trial.map(|(turn, candidate)| if candidate.is_well { &candidate.proves[..] } else { &turn.claims });
-            let change = &job.finding.outcome.change;
+            let on_trial = on_trial
+                .map(|(turn, candidate)| if candidate.is_healthy { &candidate.proves[..] } else { &turn.claims });
+            let change = &job.plan.outcome.change;
             job.mark = planner.mark_for(job.detail(), change, on_trial, &self.journal.run, Timestamp::now());
-            if self.pace.drops_trial(planner, job.detail()) && !is_awaited {
+            if self.options.drops_trial(planner, job.detail()) && !is_awaited {
                 job.mark = job.mark.as_ref().map(Mark::passed);
             }
-            let subject = &job.detail().subject;
-            let patch = patch::for_change(&subject.live, change, job.mark.as_ref().and_then(Mark::text).as_deref());
+            let instance = &job.detail().instance;
+            let patch = patch::for_change(&instance.live, change, job.mark.as_ref().and_then(Mark::text).as_deref());
 
             match job.api.patch(job.id(), &patch).await {
                 Ok(patched) => return self.check_reply(job, patched, is_awaited).await,
                 Err(Error::Conflict | Error::NotFound) => {}
                 Err(error @ Error::Uncertain(_)) => {
-                    lost.push(error.scrubbed(&planner.secrets(subject, change)));
+                    lost.push(error.redacted(&planner.secrets(instance, change)));
                     sleep(LOST_PAUSE * 4_u32.pow(lost.len() as u32 - 1).min(8)).await;
                 }
                 Err(error) => {
-                    let (state, why) = self.surveyor.obstacle(subject, change, &error).into();
+                    let (state, why) = self.scanner.blocker(instance, change, &error).into();
                     job.end(state, why);
                     return Write::Stopped;
                 }
             }
             must_read = true;
         }
-        job.end(State::Busy, Error::Conflict.problem());
+        job.end(State::Busy, Error::Conflict.diagnostic());
         Write::Stopped
     }
 
     /// Checks the object, if it has been read anew, and then the portal. Where either has changed,
     /// plans again.
     async fn is_still_approved(&self, job: &mut Job, seen: Option<Result<Object, Error>>) -> bool {
-        let subject = &mut job.detail_mut().subject;
-        let profile = self.surveyor.planner.profile(&subject.row);
+        let instance = &mut job.detail_mut().instance;
+        let profile = self.scanner.planner.profile(&instance.row);
         let changed = match seen {
             Some(Ok(live))
-                if still_applies(&subject.live, &live)
-                    && subject.secrets.is_empty()
-                    && !profile.health(&live, &[]).is_working() =>
+                if still_applies(&instance.live, &live)
+                    && instance.secrets.is_empty()
+                    && !profile.health(&live, &[]).is_in_progress() =>
             {
-                subject.live = live;
+                instance.live = live;
                 None
             }
             other => other,
         };
         // The portal changes its row and the object together, so a new object calls for a new row.
-        let is_edited = matches!(&changed, Some(Ok(live)) if !still_applies(&subject.live, live));
+        let is_edited = matches!(&changed, Some(Ok(live)) if !still_applies(&instance.live, live));
         let since = if is_edited { Instant::now() } else { job.released };
-        let row = self.gate.row(job.id(), since).await;
+        let row = self.recheck.row(job.id(), since).await;
         if let Some((state, why)) = self.reason_to_stop() {
             job.end(state, why);
             return false;
@@ -133,23 +133,22 @@ impl Rollout<'_> {
             job.end(State::Stale, stale("its row has left the portal"));
             return false;
         };
-        let subject = &job.detail().subject;
-        let is_row_new = *row != *subject.row;
-        let Some(live) = changed.or_else(|| is_row_new.then(|| Ok(subject.live.clone()))) else { return true };
-        if live.as_ref().is_ok_and(|live| live.uid != subject.live.uid) {
+        let instance = &job.detail().instance;
+        let is_row_new = *row != *instance.row;
+        let Some(live) = changed.or_else(|| is_row_new.then(|| Ok(instance.live.clone()))) else { return true };
+        if live.as_ref().is_ok_and(|live| live.uid != instance.live.uid) {
             job.end(State::Stale, stale("it has been deleted and made again"));
             return false;
         }
-        let fresh = self.surveyor.examine(&job.api, row, live, Moment::AfterApproval).await;
+        let fresh = self.scanner.plan_instance(&job.api, row, live, Moment::AfterApproval).await;
         self.adopt(job, fresh, is_row_new)
     }
 
-    fn adopt(&self, job: &mut Job, mut fresh: Finding, is_row_new: bool) -> bool {
-        let standing = |finding: &Finding| finding.detail.as_ref().and_then(|detail| detail.standing.mark.clone());
-        let has_new_mark =
-            standing(&fresh).is_some_and(|mark| !mark.is_empty() && Some(mark) != standing(&job.finding));
-        if fresh.is_writable() && fresh.outcome.change == job.finding.outcome.change && !has_new_mark {
-            job.finding.detail = fresh.detail;
+    fn adopt(&self, job: &mut Job, mut fresh: InstancePlan, is_row_new: bool) -> bool {
+        let standing = |plan: &InstancePlan| plan.detail.as_ref().and_then(|detail| detail.standing.mark.clone());
+        let has_new_mark = standing(&fresh).is_some_and(|mark| !mark.is_empty() && Some(mark) != standing(&job.plan));
+        if fresh.is_writable() && fresh.outcome.change == job.plan.outcome.change && !has_new_mark {
+            job.plan.detail = fresh.detail;
             return true;
         }
         // Failing to read a mark does not lift it.
@@ -165,29 +164,29 @@ impl Rollout<'_> {
     }
 
     fn has_landed(&self, job: &Job, live: &Object) -> bool {
-        let before = &job.detail().subject;
-        let profile = self.surveyor.planner.profile(&before.row);
+        let before = &job.detail().instance;
+        let profile = self.scanner.planner.profile(&before.row);
         live.uid == before.live.uid
             && !still_applies(&before.live, live)
-            && diff::is_carried_out(profile, &job.finding.outcome.change, live)
+            && diff::is_carried_out(profile, &job.plan.outcome.change, live)
     }
 
     async fn check_reply(&self, job: &mut Job, Patched { object, warnings }: Patched, is_awaited: bool) -> Write {
-        let (before, approved) = (&job.detail().subject.live, &job.finding.outcome.change);
-        let profile = self.surveyor.planner.profile(&job.finding.outcome.row);
+        let (before, approved) = (&job.detail().instance.live, &job.plan.outcome.change);
+        let profile = self.scanner.planner.profile(&job.plan.outcome.row);
         let kept = served::check_kept(profile, &job.id().kind, approved, &object, &warnings);
         let served = diff::as_served(profile, before, approved, &object);
         if served != *approved {
-            let served = self.surveyor.planner.concealed(&job.detail().subject, served);
+            let served = self.scanner.planner.concealed(&job.detail().instance, served);
             self.journal.served(job.index, served.clone());
             if kept.is_ok() {
-                job.finding.outcome.change = served;
+                job.plan.outcome.change = served;
             }
         }
         match kept {
             Ok(()) => self.accept(job, object, is_awaited).await,
             Err(refusal) => {
-                (job.finding.outcome.is_written, job.finding.outcome.health) = (true, None);
+                (job.plan.outcome.is_written, job.plan.outcome.health) = (true, None);
                 job.end(State::Refused, refusal);
                 Write::Stopped
             }
@@ -196,26 +195,25 @@ impl Rollout<'_> {
 
     async fn accept(&self, job: &mut Job, live: Object, is_awaited: bool) -> Write {
         let has_conditions = live.conditions().next().is_some();
-        let is_unverified = !has_conditions && !self.pace.no_wait && job.finding.outcome.change.touches_spec();
-        job.finding.outcome.is_written = true;
-        job.finding.outcome.health =
-            Some(if is_unverified { HealthLabel::Unverified } else { HealthLabel::NotAwaited });
+        let is_unverified = !has_conditions && !self.options.no_wait && job.plan.outcome.change.touches_spec();
+        job.plan.outcome.is_written = true;
+        job.plan.outcome.health = Some(if is_unverified { HealthLabel::Unverified } else { HealthLabel::NotAwaited });
         match job.detail().lasting.clone() {
             Some((state, why)) => job.end(state, why),
             None => job.end(State::Applied, None),
         }
-        if self.pace.records_events {
-            let paths = text::list(job.finding.outcome.change.sent().map(|field| &field.path));
+        if self.options.records_events {
+            let paths = text::list(job.plan.outcome.change.sent().map(|field| &field.path));
             let message = format!("Run {} changed {}", self.journal.run, text::shortened(&paths, 900));
             if let Err(error) = job.api.cluster.record_event(job.id(), &live.uid, &message).await {
-                job.finding.outcome.notes.push(format!("no Event was recorded: {}", error.problem()));
+                job.plan.outcome.notes.push(format!("no Event was recorded: {}", error.diagnostic()));
             }
         }
-        job.detail_mut().subject.live = live;
+        job.detail_mut().instance.live = live;
         Write::Done { is_awaited }
     }
 }
 
-fn stale(what: &str) -> Problem {
-    Problem::new(format!("{what} since the diff, so it was not written")).hint("run it again for a new diff")
+fn stale(what: &str) -> Diagnostic {
+    Diagnostic::new(format!("{what} since the diff, so it was not written")).hint("run it again for a new diff")
 }

@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::Dossier;
+use super::DeletionTarget;
 use crate::{
     cluster::Error,
-    model::{Problem, ROLLOUT_ANNOTATION},
+    model::{Diagnostic, ROLLOUT_ANNOTATION},
 };
 
-pub async fn backup(dossier: &Dossier<'_>) -> Result<Value, Problem> {
-    let purge = dossier.profile.platform().teardown().purge_annotation;
+pub async fn backup(target: &DeletionTarget<'_>) -> Result<Value, Diagnostic> {
+    let purge = target.profile.platform().teardown().purge_annotation;
     let mut items = Vec::new();
-    for part in [&dossier.instance].into_iter().chain(&dossier.bindings) {
+    for part in [&target.instance].into_iter().chain(&target.bindings) {
         let json = match part.api.get_whole(&part.id).await {
-            Err(Error::NotFound) if part.id != dossier.instance.id => continue,
-            json => json.map_err(|error| error.problem().about(format_args!("cannot save {part}")))?,
+            Err(Error::NotFound) if part.id != target.instance.id => continue,
+            json => json.map_err(|error| error.diagnostic().about(format_args!("cannot save {part}")))?,
         };
         let mut object: Value = serde_json::from_slice(&json).unwrap_or_default();
         if object["metadata"]["uid"] != part.live.uid {

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::{
     FieldPath, Object,
-    secret::{self, Secrets},
+    redact::{self, Secrets},
 };
 
 /// Who asks for a field's new value.
@@ -47,14 +47,14 @@ pub struct FieldChange {
 impl FieldChange {
     /// The old and the new value as they may be printed.
     pub fn masked(&self) -> [Option<Value>; 2] {
-        [&self.old, &self.new].map(|value| value.as_ref().map(|value| secret::mask(&self.path, value, self.sensitive)))
+        [&self.old, &self.new].map(|value| value.as_ref().map(|value| redact::mask(&self.path, value, self.sensitive)))
     }
 
     /// Whether a part that `masked` hides goes from one value to another.
     pub fn changes_secret(&self) -> bool {
         let hidden = |value: &Value| {
             let mut secrets = Secrets::default();
-            secrets.learn(&self.path, value, self.sensitive);
+            secrets.register(&self.path, value, self.sensitive);
             secrets
         };
         self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| hidden(old) != hidden(new))

@@ -6,47 +6,47 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
     /// It has no conditions.
-    Silent,
+    NoSignal,
     /// `proven` if that is known to be about the current spec.
-    Ready { proven: bool },
+    Healthy { proven: bool },
     /// The platform has not acted on the current spec.
-    Behind(String),
+    NotObserved(String),
     /// An operation is running.
-    Working(String),
+    InProgress(String),
     /// It does not work now, which may pass.
-    NotReady(String),
+    Unhealthy(String),
     /// The platform has given up on the current spec.
     Failed(String),
 }
 
 impl Health {
-    pub fn behind() -> Self {
-        Self::Behind("the platform has not acted on its current spec".into())
+    pub fn not_observed() -> Self {
+        Self::NotObserved("the platform has not acted on its current spec".into())
     }
 
-    pub fn is_well(&self) -> bool {
-        matches!(self, Self::Silent | Self::Ready { .. })
+    pub fn is_healthy(&self) -> bool {
+        matches!(self, Self::NoSignal | Self::Healthy { .. })
     }
 
-    pub fn is_working(&self) -> bool {
-        matches!(self, Self::Working(_))
+    pub fn is_in_progress(&self) -> bool {
+        matches!(self, Self::InProgress(_))
     }
 
     pub fn label(&self) -> HealthLabel {
         match self {
-            Self::Ready { proven: true } => HealthLabel::Ready,
-            Self::Silent | Self::Ready { proven: false } => HealthLabel::Unverified,
-            Self::Behind(_) | Self::Working(_) => HealthLabel::Updating,
-            Self::NotReady(_) => HealthLabel::NotReady,
+            Self::Healthy { proven: true } => HealthLabel::Ready,
+            Self::NoSignal | Self::Healthy { proven: false } => HealthLabel::Unverified,
+            Self::NotObserved(_) | Self::InProgress(_) => HealthLabel::Updating,
+            Self::Unhealthy(_) => HealthLabel::NotReady,
             Self::Failed(_) => HealthLabel::Failed,
         }
     }
 
     pub fn describe(&self) -> &str {
         match self {
-            Self::Silent => "it has no conditions",
-            Self::Ready { .. } => "it is ready",
-            Self::Behind(why) | Self::Working(why) | Self::NotReady(why) | Self::Failed(why) => why,
+            Self::NoSignal => "it has no conditions",
+            Self::Healthy { .. } => "it is ready",
+            Self::NotObserved(why) | Self::InProgress(why) | Self::Unhealthy(why) | Self::Failed(why) => why,
         }
     }
 }

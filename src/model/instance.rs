@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, text};
+use super::{Diagnostic, text};
 
 /// A Kubernetes kind in one API version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl InstanceId {
     pub const COLUMNS: [&str; 5] = ["control_plane", "namespace", "name", "api_version", "kind"];
 
     /// Why no object can have this id.
-    pub fn defect(&self) -> Option<Problem> {
+    pub fn defect(&self) -> Option<Diagnostic> {
         let is_segment = |text: &str| {
             !matches!(text, "" | "." | "..")
                 && text.len() <= 253
@@ -62,7 +62,8 @@ impl InstanceId {
             _ => format!("is not valid in Kubernetes: {:?}", text::shortened(value, 60)),
         };
         Some(
-            Problem::new(format!("column {column} {what}")).hint("correct the row in the portal, or queries.instances"),
+            Diagnostic::new(format!("column {column} {what}"))
+                .hint("correct the row in the portal, or queries.instances"),
         )
     }
 
@@ -97,23 +98,23 @@ impl InstanceName {
         self.to_string().contains('*')
     }
 
-    pub fn ambiguity<'a>(&self, candidates: impl IntoIterator<Item = &'a InstanceId>) -> Problem {
+    pub fn ambiguity<'a>(&self, candidates: impl IntoIterator<Item = &'a InstanceId>) -> Diagnostic {
         let candidates = text::list(candidates.into_iter().map(|id| format!("{id} ({})", id.kind.name)));
-        Problem::new(format!("{self} is ambiguous: it could be {candidates}"))
+        Diagnostic::new(format!("{self} is ambiguous: it could be {candidates}"))
             .hint("write CONTROL_PLANE/NAMESPACE/NAME, and add --kind if two kinds share that")
     }
 }
 
 impl FromStr for InstanceName {
-    type Err = Problem;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, Problem> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         // From the right, since only a control plane's name can hold a slash.
         let mut parts = text.rsplitn(3, '/').map(str::to_owned);
         let (name, namespace) = (parts.next().unwrap_or_default(), parts.next());
         let control_plane = parts.next();
         if name.is_empty() || [&namespace, &control_plane].contains(&&Some(String::new())) {
-            return Err(Problem::new(
+            return Err(Diagnostic::new(
                 "expected CONTROL_PLANE/NAMESPACE/NAME, NAMESPACE/NAME or NAME, \
                  with - as the namespace of a cluster-scoped instance",
             ));
@@ -123,9 +124,9 @@ impl FromStr for InstanceName {
 }
 
 impl TryFrom<String> for InstanceName {
-    type Error = Problem;
+    type Error = Diagnostic;
 
-    fn try_from(text: String) -> Result<Self, Problem> {
+    fn try_from(text: String) -> Result<Self, Diagnostic> {
         text.parse()
     }
 }

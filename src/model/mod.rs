@@ -1,6 +1,7 @@
 //! The words that every other module shares. Pure data.
 
 mod change;
+mod diagnostic;
 pub mod go_json;
 mod health;
 mod instance;
@@ -8,20 +9,19 @@ mod object;
 mod outcome;
 mod patch;
 mod path;
-mod problem;
+pub mod redact;
 mod row;
-pub mod secret;
 mod secret_value;
 pub mod text;
 
 pub use change::{Change, FieldChange, SecretStamp, Source};
+pub use diagnostic::Diagnostic;
 pub use health::{Health, HealthLabel};
 pub use instance::{InstanceId, InstanceName, Kind};
 pub use object::{Condition, Object, RawObject};
 pub use outcome::{Exit, Outcome, State};
 pub use patch::Patch;
 pub use path::FieldPath;
-pub use problem::Problem;
 pub use row::{Column, Row};
 pub use secret_value::SecretValue;
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{FieldPath, Problem};
+use super::{Diagnostic, FieldPath};
 
 /// A live object with only its name decoded, so that objects nobody asked for cost little.
 #[derive(Deserialize)]
@@ -51,13 +51,13 @@ impl RawObject<'_> {
         &self.metadata.resource_version
     }
 
-    pub fn decode(self) -> Result<Object, Problem> {
+    pub fn decode(self) -> Result<Object, Diagnostic> {
         let decode_all = |parts: [(&str, Option<&RawValue>); 2]| {
             let present = parts.into_iter().filter_map(|(key, raw)| Some((key, raw?)));
             present
                 .map(|(key, raw)| match serde_json::from_str(raw.get()) {
                     Ok(value) => Ok((key.to_owned(), value)),
-                    Err(error) => Err(Problem::new(format!("cannot read its {key}: {error}"))),
+                    Err(error) => Err(Diagnostic::new(format!("cannot read its {key}: {error}"))),
                 })
                 .collect::<Result<Map<_, _>, _>>()
         };
@@ -91,9 +91,9 @@ pub struct Object {
 }
 
 impl Object {
-    pub fn from_json(json: &[u8]) -> Result<Self, Problem> {
+    pub fn from_json(json: &[u8]) -> Result<Self, Diagnostic> {
         let raw: RawObject =
-            serde_json::from_slice(json).map_err(|_| Problem::new("the answer is not a Kubernetes object"))?;
+            serde_json::from_slice(json).map_err(|_| Diagnostic::new("the answer is not a Kubernetes object"))?;
         raw.decode()
     }
 
@@ -176,7 +176,7 @@ impl Object {
     }
 }
 
-/// One item of `status.conditions`. Its message is foreign text, to be scrubbed before it is shown.
+/// One item of `status.conditions`. Its message is foreign text, to be redacted before it is shown.
 #[derive(Clone, Copy)]
 pub struct Condition<'a> {
     pub name: &'a str,

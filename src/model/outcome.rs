@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, HealthLabel, Problem, Row};
+use super::{Change, Diagnostic, HealthLabel, Row};
 
 /// The exit codes, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,7 +85,7 @@ impl State {
 pub struct Outcome {
     pub row: Arc<Row>,
     pub state: State,
-    pub reason: Option<Problem>,
+    pub reason: Option<Diagnostic>,
     pub health: Option<HealthLabel>,
     pub change: Change,
     /// This run wrote the change, or cannot rule that out.
@@ -97,7 +97,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn new(row: Arc<Row>, state: State, reason: impl Into<Option<Problem>>) -> Self {
+    pub fn new(row: Arc<Row>, state: State, reason: impl Into<Option<Diagnostic>>) -> Self {
         let reason = reason.into();
         Self {
             row,
@@ -111,7 +111,7 @@ impl Outcome {
         }
     }
 
-    pub fn set(&mut self, state: State, reason: impl Into<Option<Problem>>) {
+    pub fn set(&mut self, state: State, reason: impl Into<Option<Diagnostic>>) {
         (self.state, self.reason) = (state, reason.into());
     }
 }

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, text::shortened};
+use super::{Diagnostic, text::shortened};
 
 /// The keys that lead from an object's root to one field. Paths never enter a list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -63,11 +63,11 @@ fn is_metadata_map(keys: &[String]) -> bool {
 }
 
 impl FromStr for FieldPath {
-    type Err = Problem;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, Problem> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let invalid = |why: &str| {
-            Problem::new(format!("{:?} is not a field path: {why}", shortened(text, 200)))
+            Diagnostic::new(format!("{:?} is not a field path: {why}", shortened(text, 200)))
                 .hint(r#"write keys joined by dots, and quote a key that holds a dot: spec.settings["a.b"]"#)
         };
         let mut keys = Vec::new();
@@ -129,9 +129,9 @@ impl fmt::Display for FieldPath {
 }
 
 impl TryFrom<String> for FieldPath {
-    type Error = Problem;
+    type Error = Diagnostic;
 
-    fn try_from(text: String) -> Result<Self, Problem> {
+    fn try_from(text: String) -> Result<Self, Diagnostic> {
         text.parse()
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{InstanceId, Problem};
+use super::{Diagnostic, InstanceId};
 
 /// The optional columns of the `instances` query that the planner reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ pub struct Row {
     /// Every column that is neither NULL nor blank, as text, with its name.
     pub cells: Box<[(Arc<str>, Arc<str>)]>,
     /// Why the row cannot be used at all.
-    pub defect: Option<Box<Problem>>,
+    pub defect: Option<Box<Diagnostic>>,
 }
 
 impl Row {

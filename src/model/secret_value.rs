@@ -3,7 +3,7 @@
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
-use super::{FieldPath, SecretStamp, secret::Secrets};
+use super::{FieldPath, SecretStamp, redact::Secrets};
 
 /// One key of a Secret.
 #[derive(Clone)]
@@ -17,8 +17,8 @@ impl SecretValue {
         serde_json::from_str(self.content.expose_secret()).ok()
     }
 
-    pub fn teach(&self, secrets: &mut Secrets) {
+    pub fn register(&self, secrets: &mut Secrets) {
         let content = self.json().unwrap_or_else(|| self.content.expose_secret().into());
-        secrets.learn(&FieldPath::of(&["data"]), &content, true);
+        secrets.register(&FieldPath::of(&["data"]), &content, true);
     }
 }

@@ -7,19 +7,19 @@ use serde_json::Value;
 use crate::{
     model::{Change, FieldChange, FieldPath, Object, ROLLOUT_ANNOTATION, Source},
     profile::{
-        Profile, Wanted,
+        DesiredField, Profile,
         compare::{equal, holds, same},
     },
 };
 
-/// The wanted fields that the live object does not have.
+/// The desired fields that the live object does not have.
 pub fn differing<'a>(
     profile: &Profile,
     live: &Object,
-    wanted: impl IntoIterator<Item = &'a Wanted>,
+    desired: impl IntoIterator<Item = &'a DesiredField>,
 ) -> Vec<FieldChange> {
-    let differs = |field: &&Wanted| !same(profile, &field.path, field.value.as_ref(), live.get(&field.path));
-    wanted.into_iter().filter(differs).map(|field| field.against(profile, live)).collect()
+    let differs = |field: &&DesiredField| !same(profile, &field.path, field.value.as_ref(), live.get(&field.path));
+    desired.into_iter().filter(differs).map(|field| field.against(profile, live)).collect()
 }
 
 /// Puts the fields in order and notes the parents that they create.
@@ -59,7 +59,7 @@ pub fn is_carried_out(profile: &Profile, change: &Change, live: &Object) -> bool
 
 /// The change as the server carries it out: live against its result.
 pub fn as_served(profile: &Profile, live: &Object, sent: &Change, result: &Object) -> Change {
-    let served = sent.sent().map(|field| Wanted {
+    let served = sent.sent().map(|field| DesiredField {
         path: field.path.clone(),
         value: result.get(&field.path).cloned(),
         source: field.source,
@@ -78,7 +78,7 @@ pub fn as_served(profile: &Profile, live: &Object, sent: &Change, result: &Objec
     let mark = FieldPath::annotation(ROLLOUT_ANNOTATION);
     moved.retain(|path| *path != mark && !sent.sent().any(|field| path.overlaps(&field.path)));
     let added =
-        moved.into_iter().map(|path| Wanted { value: result.get(&path).cloned(), path, source: Source::Server });
+        moved.into_iter().map(|path| DesiredField { value: result.get(&path).cloned(), path, source: Source::Server });
     fields.extend(added.map(|field| field.against(profile, live)));
     let mut change = Change { fields, created: Vec::new(), secrets: sent.secrets.clone() };
     complete(&mut change, live);

@@ -2,20 +2,20 @@
 
 use super::Standing;
 use crate::{
-    model::{Change, Object, Problem},
+    model::{Change, Diagnostic, Object},
     profile::{Profile, compare::scalar_text, version},
 };
 
 /// Refuses a lower version, unless the instance's own upgrade to the current one failed.
-pub fn downgrade(profile: &Profile, live: &Object, after: &Object, standing: &Standing) -> Result<(), Problem> {
+pub fn downgrade(profile: &Profile, live: &Object, after: &Object, standing: &Standing) -> Result<(), Diagnostic> {
     for path in &profile.versions {
         let [old, new] = [live, after].map(|object| object.get(path).and_then(scalar_text));
-        let upgrade_failed = standing.failure.is_some() && standing.unwell_after.contains(path);
+        let upgrade_failed = standing.failure.is_some() && standing.unhealthy_after.contains(path);
         if let Some((old, new)) = old.zip(new)
             && version::is_lower(new, old)
             && !upgrade_failed
         {
-            return Err(Problem::new(format!("{path} would go down from {old} to {new}")).hint(
+            return Err(Diagnostic::new(format!("{path} would go down from {old} to {new}")).hint(
                 "data that a newer version has migrated may not open in an older one; \
                  pass --allow-downgrade if this is meant",
             ));

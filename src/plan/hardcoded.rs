@@ -6,14 +6,14 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    model::{Column, FieldPath, Problem, Source},
-    profile::{Wanted, check_manageable, compare::equal},
+    model::{Column, Diagnostic, FieldPath, Source},
+    profile::{DesiredField, check_manageable, compare::equal},
 };
 
 const MAX_DEPTH: usize = 64;
 
 /// The fields that hardcoded parameters name, however they are dotted or nested.
-pub fn parameters(json: &str) -> Result<Vec<Wanted>, Problem> {
+pub fn parameters(json: &str) -> Result<Vec<DesiredField>, Diagnostic> {
     let read = || {
         let mut fields = Vec::new();
         for (key, value) in entries(json)? {
@@ -21,11 +21,11 @@ pub fn parameters(json: &str) -> Result<Vec<Wanted>, Problem> {
         }
         without_repeats(fields)
     };
-    read().map_err(|problem| problem.about(format_args!("column {}", Column::Hardcoded.name())))
+    read().map_err(|diagnostic| diagnostic.about(format_args!("column {}", Column::Hardcoded.name())))
 }
 
 /// The annotations that the column names. An annotation is text, so other JSON is written out.
-pub fn annotations(json: &str) -> Result<Vec<Wanted>, Problem> {
+pub fn annotations(json: &str) -> Result<Vec<DesiredField>, Diagnostic> {
     let read = || {
         let fields = entries(json)?.into_iter().map(|(key, raw)| {
             let path = FieldPath::annotation(&key);
@@ -33,22 +33,22 @@ pub fn annotations(json: &str) -> Result<Vec<Wanted>, Problem> {
                 Value::String(_) => value,
                 other => other.to_string().into(),
             });
-            checked(Wanted { path, value, source: Source::Annotations })
+            checked(DesiredField { path, value, source: Source::Annotations })
         });
         without_repeats(fields.collect::<Result<_, _>>()?)
     };
-    read().map_err(|problem| problem.about(format_args!("column {}", Column::Annotations.name())))
+    read().map_err(|diagnostic| diagnostic.about(format_args!("column {}", Column::Annotations.name())))
 }
 
-fn checked(field: Wanted) -> Result<Wanted, Problem> {
+fn checked(field: DesiredField) -> Result<DesiredField, Diagnostic> {
     check_manageable(&field.path)?;
     if field.path.is_in_metadata() && field.value.as_ref().is_some_and(|value| !value.is_string()) {
-        return Err(Problem::new(format!("{} must be a string", field.path)).hint("put the value in quotes"));
+        return Err(Diagnostic::new(format!("{} must be a string", field.path)).hint("put the value in quotes"));
     }
     Ok(field)
 }
 
-fn flatten(path: FieldPath, raw: &RawValue, fields: &mut Vec<Wanted>) -> Result<(), Problem> {
+fn flatten(path: FieldPath, raw: &RawValue, fields: &mut Vec<DesiredField>) -> Result<(), Diagnostic> {
     if path.keys().len() > MAX_DEPTH {
         return Err(too_deep(&path));
     }
@@ -58,12 +58,12 @@ fn flatten(path: FieldPath, raw: &RawValue, fields: &mut Vec<Wanted>) -> Result<
         }
     } else {
         let value = leaf(&path, raw)?;
-        fields.push(checked(Wanted { path, value, source: Source::Hardcoded })?);
+        fields.push(checked(DesiredField { path, value, source: Source::Hardcoded })?);
     }
     Ok(())
 }
 
-fn leaf(path: &FieldPath, raw: &RawValue) -> Result<Option<Value>, Problem> {
+fn leaf(path: &FieldPath, raw: &RawValue) -> Result<Option<Value>, Diagnostic> {
     fn depth(value: &Value) -> usize {
         match value {
             Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
@@ -72,7 +72,7 @@ fn leaf(path: &FieldPath, raw: &RawValue) -> Result<Option<Value>, Problem> {
         }
     }
     let value: Option<Value> = serde_json::from_str(raw.get()).map_err(|error| {
-        Problem::new(format!("cannot read the value of {path}: {error}")).hint("correct it in the portal")
+        Diagnostic::new(format!("cannot read the value of {path}: {error}")).hint("correct it in the portal")
     })?;
     match path.keys().len() + value.as_ref().map_or(0, depth) > MAX_DEPTH {
         true => Err(too_deep(path)),
@@ -80,12 +80,13 @@ fn leaf(path: &FieldPath, raw: &RawValue) -> Result<Option<Value>, Problem> {
     }
 }
 
-fn too_deep(path: &FieldPath) -> Problem {
+fn too_deep(path: &FieldPath) -> Diagnostic {
     let start = FieldPath::of(&path.keys()[..path.keys().len().min(3)]);
-    Problem::new(format!("{start} is nested more than {MAX_DEPTH} levels deep")).hint("flatten the value in the portal")
+    Diagnostic::new(format!("{start} is nested more than {MAX_DEPTH} levels deep"))
+        .hint("flatten the value in the portal")
 }
 
-fn without_repeats(mut fields: Vec<Wanted>) -> Result<Vec<Wanted>, Problem> {
+fn without_repeats(mut fields: Vec<DesiredField>) -> Result<Vec<DesiredField>, Diagnostic> {
     fields.sort_by(|a, b| a.path.cmp(&b.path));
     fields.dedup_by(|a, b| {
         a.path == b.path
@@ -93,7 +94,7 @@ fn without_repeats(mut fields: Vec<Wanted>) -> Result<Vec<Wanted>, Problem> {
     });
     match fields.array_windows().find(|[a, b]| a.path.overlaps(&b.path)) {
         None => Ok(fields),
-        Some([a, b]) => Err(Problem::new(match a.path == b.path {
+        Some([a, b]) => Err(Diagnostic::new(match a.path == b.path {
             true => format!("{} is given twice, with values that contradict each other", a.path),
             false => format!("{} and {} contradict each other", a.path, b.path),
         })
@@ -102,7 +103,7 @@ fn without_repeats(mut fields: Vec<Wanted>) -> Result<Vec<Wanted>, Problem> {
 }
 
 /// The members of a JSON object. A map would silently drop a repeated key.
-fn entries(json: &str) -> Result<Vec<(String, &RawValue)>, Problem> {
+fn entries(json: &str) -> Result<Vec<(String, &RawValue)>, Diagnostic> {
     struct Entries<'a>(Vec<(String, &'a RawValue)>);
 
     impl<'de> Visitor<'de> for Entries<'de> {
@@ -129,8 +130,8 @@ fn entries(json: &str) -> Result<Vec<(String, &RawValue)>, Problem> {
     match serde_json::from_str::<Option<Entries>>(json) {
         Ok(entries) => Ok(entries.map_or_else(Vec::new, |entries| entries.0)),
         // Such an error quotes the value, which may be a secret.
-        Err(error) if error.is_data() => Err(Problem::new("it is JSON, but not an object")
+        Err(error) if error.is_data() => Err(Diagnostic::new("it is JSON, but not an object")
             .hint(r#"store an object such as {"key": "value"}, not a list or a string that holds one"#)),
-        Err(error) => Err(Problem::new(format!("invalid JSON: {error}")).hint("correct the value in the portal")),
+        Err(error) => Err(Diagnostic::new(format!("invalid JSON: {error}")).hint("correct the value in the portal")),
     }
 }

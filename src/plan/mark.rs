@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::model::{FieldChange, FieldPath, Object, Problem, ROLLOUT_ANNOTATION, SecretStamp};
+use crate::model::{Diagnostic, FieldChange, FieldPath, Object, ROLLOUT_ANNOTATION, SecretStamp};
 
 const VERSION: u32 = 1;
 /// Longer values are named by their path alone, to leave room for other annotations.
@@ -18,7 +18,7 @@ pub struct Mark {
     /// A run saw the written values fail.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
-    /// The instance was unwell before they were written.
+    /// The instance was unhealthy before they were written.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_unwell: bool,
     /// Values that have not passed yet.
@@ -66,12 +66,14 @@ impl Mark {
         }
     }
 
-    pub fn read(live: &Object) -> Result<Option<Self>, Problem> {
+    pub fn read(live: &Object) -> Result<Option<Self>, Diagnostic> {
         let Some(text) = live.annotation(ROLLOUT_ANNOTATION) else { return Ok(None) };
         match serde_json::from_str::<Self>(text) {
             Ok(mark) if mark.version <= VERSION => Ok(Some(mark)),
-            _ => Err(Problem::new(format!("its {ROLLOUT_ANNOTATION} annotation is damaged or from a newer reconcile"))
-                .hint("upgrade reconcile, or check the instance and remove the annotation")),
+            _ => Err(Diagnostic::new(format!(
+                "its {ROLLOUT_ANNOTATION} annotation is damaged or from a newer reconcile"
+            ))
+            .hint("upgrade reconcile, or check the instance and remove the annotation")),
         }
     }
 

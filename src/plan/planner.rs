@@ -1,17 +1,17 @@
-//! Drafts the change for one instance. Reconcile, `--plan` and rollback all come through here.
+//! Proposes the change for one instance. Reconcile, `--plan` and rollback all come through here.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Standing, Undo, diff, guard, intent, mark::Mark, standing::Evidence};
+use super::{Standing, Undo, desired, diff, guard, mark::Mark, standing::Evidence};
 use crate::{
     config::Hold,
     model::{
-        Change, FieldPath, Health, InstanceId, Object, Problem, Row, SecretValue, Source,
-        secret::{Secrets, is_sensitive_key},
+        Change, Diagnostic, FieldPath, Health, InstanceId, Object, Row, SecretValue, Source,
+        redact::{Secrets, is_sensitive_key},
     },
-    profile::{Profile, Profiles, Templates, Wanted, platform::Delivery},
+    profile::{DesiredField, Profile, Profiles, Templates, platform::Delivery},
 };
 
 /// What the instances should be made to match.
@@ -39,7 +39,7 @@ pub struct Planner {
 
 /// One instance, as it was read.
 #[derive(Clone)]
-pub struct Subject {
+pub struct LiveInstance {
     pub row: Arc<Row>,
     pub live: Object,
     /// The Secrets that its platform passes on to a broker.
@@ -47,9 +47,9 @@ pub struct Subject {
 }
 
 /// A change that no server has seen yet, and what was learnt on the way to it.
-pub struct Draft {
+pub struct ProposedChange {
     /// Every managed field, whichever sources are applied.
-    pub wanted: Vec<Wanted>,
+    pub desired: Vec<DesiredField>,
     pub change: Change,
     pub notes: Vec<String>,
     pub health: Health,
@@ -57,7 +57,7 @@ pub struct Draft {
     /// Fields that a rollback does not restore, because somebody has changed them since.
     pub left_alone: Vec<FieldPath>,
     /// Why the change must not be sent.
-    pub refusal: Option<Problem>,
+    pub refusal: Option<Diagnostic>,
     /// False if it should have had a dry run, and its server cannot give one.
     pub is_validated: bool,
 }
@@ -72,15 +72,15 @@ impl Planner {
     }
 
     /// What is wrong with a row, as far as that shows without its object.
-    pub fn row_problem(&self, row: &Row) -> Option<Problem> {
-        intent::from_row(row, self.profile(row)).err()
+    pub fn row_diagnostic(&self, row: &Row) -> Option<Diagnostic> {
+        desired::from_row(row, self.profile(row)).err()
     }
 
-    /// `preview` is the server's result for an earlier draft, for templates to see its defaults.
-    pub fn draft(&self, subject: &Subject, preview: Option<&Object>, now: Timestamp) -> Draft {
-        let (profile, live) = (self.profile(&subject.row), &subject.live);
-        let mut draft = Draft {
-            wanted: Vec::new(),
+    /// `preview` is the server's result for an earlier proposal, for templates to see its defaults.
+    pub fn propose(&self, instance: &LiveInstance, preview: Option<&Object>, now: Timestamp) -> ProposedChange {
+        let (profile, live) = (self.profile(&instance.row), &instance.live);
+        let mut proposal = ProposedChange {
+            desired: Vec::new(),
             change: Change::default(),
             notes: Vec::new(),
             health: profile.health(live, &[]),
@@ -90,123 +90,128 @@ impl Planner {
             is_validated: true,
         };
         let intent = match &self.goal {
-            Goal::Portal => self.draft_from_portal(subject, preview, &mut draft),
+            Goal::Portal => self.propose_from_portal(instance, preview, &mut proposal),
             Goal::Undo(undos) => {
-                if let Some(undo) = undos.get(&subject.row.id) {
-                    draft_undo(profile, live, undo, &mut draft);
+                if let Some(undo) = undos.get(&instance.row.id) {
+                    propose_undo(profile, live, undo, &mut proposal);
                 }
-                subject.row.defect.as_deref().cloned().map_or(Ok(()), Err)
+                instance.row.defect.as_deref().cloned().map_or(Ok(()), Err)
             }
         };
         let mark = Mark::read(live);
         if mark.is_err() {
-            draft.standing = Standing::unreadable(profile, live, &draft.wanted);
+            proposal.standing = Standing::unreadable(profile, live, &proposal.desired);
         }
         if let Ok(Some(mark)) = &mark {
             let written: Vec<_> = mark.written.iter().map(|entry| entry.path.clone()).collect();
-            draft.health = profile.health(live, &written);
-            let wanted = (intent.is_ok() && !self.is_undoing()).then_some(&draft.wanted[..]);
+            proposal.health = profile.health(live, &written);
+            let desired = (intent.is_ok() && !self.is_undoing()).then_some(&proposal.desired[..]);
             let timeout = self.rules.timeout;
-            draft.standing =
-                Standing::of(mark, &Evidence { profile, live, health: &draft.health, wanted, timeout, now });
+            proposal.standing =
+                Standing::of(mark, &Evidence { profile, live, health: &proposal.health, desired, timeout, now });
         }
-        draft.refusal = intent.and(mark).and_then(|mark| self.finish(subject, mark, &mut draft)).err();
-        draft.change = self.concealed(subject, std::mem::take(&mut draft.change));
-        draft
+        proposal.refusal = intent.and(mark).and_then(|mark| self.finish(instance, mark, &mut proposal)).err();
+        proposal.change = self.concealed(instance, std::mem::take(&mut proposal.change));
+        proposal
     }
 
-    fn draft_from_portal(
+    fn propose_from_portal(
         &self,
-        Subject { row, live, .. }: &Subject,
+        LiveInstance { row, live, .. }: &LiveInstance,
         preview: Option<&Object>,
-        draft: &mut Draft,
-    ) -> Result<(), Problem> {
+        proposal: &mut ProposedChange,
+    ) -> Result<(), Diagnostic> {
         let profile = self.profile(row);
-        draft.wanted = intent::from_row(row, profile)?;
-        profile.platform().adapt(row, live, &mut draft.wanted)?;
-        let is_applied = |field: &&Wanted| self.rules.only.is_empty() || self.rules.only.contains(&field.source);
-        draft.change.fields = diff::differing(profile, live, draft.wanted.iter().filter(is_applied));
-        draft.notes.extend(guard::keep_suspended(profile, live, &mut draft.change));
+        proposal.desired = desired::from_row(row, profile)?;
+        profile.platform().adapt(row, live, &mut proposal.desired)?;
+        let is_applied = |field: &&DesiredField| self.rules.only.is_empty() || self.rules.only.contains(&field.source);
+        proposal.change.fields = diff::differing(profile, live, proposal.desired.iter().filter(is_applied));
+        proposal.notes.extend(guard::keep_suspended(profile, live, &mut proposal.change));
 
         if !profile.annotations.is_empty() {
             let is_free = |key: &str| {
-                !draft.wanted.iter().any(|field| field.path.is_annotation() && field.path.last_key() == key)
+                !proposal.desired.iter().any(|field| field.path.is_annotation() && field.path.last_key() == key)
             };
             let templates = profile.annotations.iter().filter(|(key, _)| is_free(key));
-            let after = (preview.is_none() && !draft.change.is_empty()).then(|| draft.change.applied_to(live));
+            let after = (preview.is_none() && !proposal.change.is_empty()).then(|| proposal.change.applied_to(live));
             let rendered = self.templates.render(templates, row, preview.or(after.as_ref()).unwrap_or(live))?;
-            draft.change.fields.extend(diff::differing(profile, live, rendered.iter().filter(is_applied)));
-            draft.wanted.extend(rendered);
+            proposal.change.fields.extend(diff::differing(profile, live, rendered.iter().filter(is_applied)));
+            proposal.desired.extend(rendered);
         }
         Ok(())
     }
 
     /// Adds what the platform needs to deliver the change, and runs the guards.
-    fn finish(&self, subject: &Subject, mark: Option<Mark>, draft: &mut Draft) -> Result<(), Problem> {
-        let (profile, live) = (self.profile(&subject.row), &subject.live);
+    fn finish(
+        &self,
+        instance: &LiveInstance,
+        mark: Option<Mark>,
+        proposal: &mut ProposedChange,
+    ) -> Result<(), Diagnostic> {
+        let (profile, live) = (self.profile(&instance.row), &instance.live);
         let delivery = Delivery {
             live,
-            wanted: &draft.wanted,
-            secrets: &subject.secrets,
+            desired: &proposal.desired,
+            secrets: &instance.secrets,
             last_delivered: mark.as_ref().map_or(&[], |mark| &mark.secrets),
             may_start_update: self.rules.only.is_empty() && !self.is_undoing(),
             retry_failed: self.rules.retry_failed,
         };
-        draft.notes.extend(profile.platform().deliver(&delivery, &mut draft.change)?);
-        if draft.change.is_empty() {
+        proposal.notes.extend(profile.platform().deliver(&delivery, &mut proposal.change)?);
+        if proposal.change.is_empty() {
             return Ok(());
         }
-        diff::complete(&mut draft.change, live);
-        if let Some((path, parent)) = diff::blocked_by_scalar(&draft.change, live) {
-            return Err(Problem::new(format!("cannot set {path}, because {parent} is not an object"))
+        diff::complete(&mut proposal.change, live);
+        if let Some((path, parent)) = diff::blocked_by_scalar(&proposal.change, live) {
+            return Err(Diagnostic::new(format!("cannot set {path}, because {parent} is not an object"))
                 .hint("a list is replaced whole: name the list and give all of its items"));
         }
-        draft.notes.extend(guard::pinned_image(profile, live, &draft.change));
+        proposal.notes.extend(guard::pinned_image(profile, live, &proposal.change));
         match self.rules.allow_downgrade {
             true => Ok(()),
-            false => guard::downgrade(profile, live, &draft.change.applied_to(live), &draft.standing),
+            false => guard::downgrade(profile, live, &proposal.change.applied_to(live), &proposal.standing),
         }
     }
 
     /// Masks each field that repeats one of the instance's secrets.
-    pub fn concealed(&self, subject: &Subject, mut change: Change) -> Change {
+    pub fn concealed(&self, instance: &LiveInstance, mut change: Change) -> Change {
         if !change.is_empty() {
-            let secrets = self.secrets(subject, &change);
+            let secrets = self.secrets(instance, &change);
             change.fields.iter_mut().for_each(|field| field.conceal(&secrets));
         }
         change
     }
 
     /// Every secret that a message about this instance could repeat.
-    pub fn secrets(&self, subject: &Subject, change: &Change) -> Secrets {
-        let mut secrets = self.profile(&subject.row).secrets_in(&subject.live);
+    pub fn secrets(&self, instance: &LiveInstance, change: &Change) -> Secrets {
+        let mut secrets = self.profile(&instance.row).secrets_in(&instance.live);
         for field in &change.fields {
             for value in [&field.old, &field.new].into_iter().flatten() {
-                secrets.learn(&field.path, value, field.sensitive);
+                secrets.register(&field.path, value, field.sensitive);
             }
         }
-        for (column, text) in subject.row.cells.iter().filter(|(column, _)| is_sensitive_key(column)) {
-            secrets.learn(&FieldPath::of(&[column]), &(**text).into(), true);
+        for (column, text) in instance.row.cells.iter().filter(|(column, _)| is_sensitive_key(column)) {
+            secrets.register(&FieldPath::of(&[column]), &(**text).into(), true);
         }
-        subject.secrets.iter().for_each(|secret| secret.teach(&mut secrets));
+        instance.secrets.iter().for_each(|secret| secret.register(&mut secrets));
         secrets
     }
 }
 
-fn draft_undo(profile: &Profile, live: &Object, undo: &Undo, draft: &mut Draft) {
+fn propose_undo(profile: &Profile, live: &Object, undo: &Undo, proposal: &mut ProposedChange) {
     if undo.uid != live.uid {
-        draft.left_alone = undo.change.intended().map(|field| field.path.clone()).collect();
-        draft.notes.push("it has been deleted and made again since that run".into());
+        proposal.left_alone = undo.change.intended().map(|field| field.path.clone()).collect();
+        proposal.notes.push("it has been deleted and made again since that run".into());
         return;
     }
     let restoration = undo.restoration(profile, live);
-    draft.change.fields = diff::differing(profile, live, &restoration.wanted);
-    for field in &mut draft.change.fields {
+    proposal.change.fields = diff::differing(profile, live, &restoration.desired);
+    for field in &mut proposal.change.fields {
         // The profile that said so then may be missing from this run's config file.
         field.sensitive |= undo.change.fields.iter().any(|past| past.sensitive && past.path.overlaps(&field.path));
     }
-    (draft.wanted, draft.left_alone) = (restoration.wanted, restoration.left_alone);
+    (proposal.desired, proposal.left_alone) = (restoration.desired, restoration.left_alone);
     if !undo.change.secrets.is_empty() {
-        draft.notes.push("a Secret that was delivered to the broker cannot be undone".into());
+        proposal.notes.push("a Secret that was delivered to the broker cannot be undone".into());
     }
 }

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Finding;
-use crate::model::{FieldChange, InstanceId, Problem, Source, State, text};
+use super::InstancePlan;
+use crate::model::{Diagnostic, FieldChange, InstanceId, Source, State, text};
 
 pub const VERSION: u32 = 1;
 
@@ -39,14 +39,14 @@ pub struct Reviewed {
 
 impl SavedPlan {
     pub fn new(
-        findings: &[Finding],
+        plans: &[InstancePlan],
         undoes: Option<String>,
         only: &[Source],
         salt: String,
         created: Timestamp,
     ) -> Self {
-        let instances = findings.iter().filter_map(|finding| Reviewed::of(finding, &salt)).collect();
-        let control_planes = findings.iter().map(|finding| finding.outcome.row.id.control_plane.clone()).collect();
+        let instances = plans.iter().filter_map(|plan| Reviewed::of(plan, &salt)).collect();
+        let control_planes = plans.iter().map(|plan| plan.outcome.row.id.control_plane.clone()).collect();
         Self { version: VERSION, created, salt, undoes, only: only.to_vec(), control_planes, instances }
     }
 
@@ -56,38 +56,38 @@ impl SavedPlan {
     }
 
     /// Keeps the plan's own instances, and those whose marks may halt them. Returns the latter.
-    pub fn retain_concerned(&self, findings: &mut Vec<Finding>) -> BTreeSet<InstanceId> {
+    pub fn retain_concerned(&self, plans: &mut Vec<InstancePlan>) -> BTreeSet<InstanceId> {
         let planned: BTreeSet<_> = self.instances.iter().map(|entry| entry.instance.identity()).collect();
-        let is_planned = |finding: &Finding| planned.contains(&finding.outcome.row.id.identity());
-        findings.retain(|finding| {
-            let standing = finding.detail.as_ref().map(|detail| &detail.standing);
-            is_planned(finding) || standing.is_some_and(|it| !it.on_trial.is_empty() || !it.taken_back.is_empty())
+        let is_planned = |plan: &InstancePlan| planned.contains(&plan.outcome.row.id.identity());
+        plans.retain(|plan| {
+            let standing = plan.detail.as_ref().map(|detail| &detail.standing);
+            is_planned(plan) || standing.is_some_and(|it| !it.on_trial.is_empty() || !it.taken_back.is_empty())
         });
-        findings.iter().filter(|finding| !is_planned(finding)).map(|finding| finding.outcome.row.id.clone()).collect()
+        plans.iter().filter(|plan| !is_planned(plan)).map(|plan| plan.outcome.row.id.clone()).collect()
     }
 
     /// Makes `stale` each instance whose change is not exactly the reviewed one.
-    pub fn narrow(&self, findings: &mut [Finding]) {
+    pub fn narrow(&self, plans: &mut [InstancePlan]) {
         let reviewed: HashMap<_, _> = self.instances.iter().map(|entry| (&entry.instance, entry)).collect();
-        for finding in findings.iter_mut().filter(|finding| finding.is_writable()) {
-            if Reviewed::of(finding, &self.salt).as_ref() != reviewed.get(&finding.outcome.row.id).copied() {
-                let why = Problem::new("its change is no longer the one in the saved plan")
+        for plan in plans.iter_mut().filter(|plan| plan.is_writable()) {
+            if Reviewed::of(plan, &self.salt).as_ref() != reviewed.get(&plan.outcome.row.id).copied() {
+                let why = Diagnostic::new("its change is no longer the one in the saved plan")
                     .hint("save and review a new plan");
-                finding.withhold(State::Stale, why);
+                plan.withhold(State::Stale, why);
             }
         }
     }
 }
 
 impl Reviewed {
-    fn of(finding: &Finding, salt: &str) -> Option<Self> {
-        let detail = finding.detail.as_ref().filter(|detail| detail.is_writable)?;
-        let change = &finding.outcome.change;
+    fn of(plan: &InstancePlan, salt: &str) -> Option<Self> {
+        let detail = plan.detail.as_ref().filter(|detail| detail.is_writable)?;
+        let change = &plan.outcome.change;
         let changes = change.fields.iter().map(FieldChange::to_masked_json);
         let values: Vec<_> = change.fields.iter().map(|field| (&field.path, &field.old, &field.new)).collect();
-        let real = json!([salt, detail.subject.live.uid, values, change.secrets]);
+        let real = json!([salt, detail.instance.live.uid, values, change.secrets]);
         Some(Self {
-            instance: finding.outcome.row.id.clone(),
+            instance: plan.outcome.row.id.clone(),
             changes: changes.collect(),
             digest: text::sha256_hex(real.to_string().as_bytes()),
         })

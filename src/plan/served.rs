@@ -2,7 +2,7 @@
 
 use super::diff;
 use crate::{
-    model::{Change, FieldChange, FieldPath, Kind, Object, Problem, secret, text},
+    model::{Change, Diagnostic, FieldChange, FieldPath, Kind, Object, redact, text},
     profile::Profile,
 };
 
@@ -13,7 +13,7 @@ pub fn check_kept(
     sent: &Change,
     result: &Object,
     warnings: &[String],
-) -> Result<(), Problem> {
+) -> Result<(), Diagnostic> {
     let Some(lost) = diff::first_lost(profile, sent, result) else {
         return Ok(());
     };
@@ -21,33 +21,33 @@ pub fn check_kept(
     let is_unknown =
         |place: &str| warnings.iter().any(|warning| warning.contains(&format!("unknown field \\\"{place}")));
     Err(match (&lost.new, result.get(path)) {
-        (None, _) => Problem::new(format!("{path} cannot be removed: the server puts it back"))
+        (None, _) => Diagnostic::new(format!("{path} cannot be removed: the server puts it back"))
             .hint("it has a default; give it a value in the portal in place of null"),
         (Some(_), None) => {
             let missing = result.first_absent(path);
-            let problem = Problem::new(match is_unknown(&missing.keys().join(".")) {
+            let diagnostic = Diagnostic::new(match is_unknown(&missing.keys().join(".")) {
                 true => format!("{path} is not a field of {}", kind.name),
                 false => {
                     format!("the server drops {path}: it is not a field of {}, or a webhook removes it", kind.name)
                 }
             });
             let explain = format!("see the fields with: kubectl explain {}.spec --recursive", kind.name.to_lowercase());
-            problem.hint(nearest_key(profile, &missing, result).unwrap_or(explain))
+            diagnostic.hint(nearest_key(profile, &missing, result).unwrap_or(explain))
         }
         (Some(_), Some(_)) if is_unknown(&path.keys().join(".")) => {
-            Problem::new(format!("{path} holds a key that is not a field of {}", kind.name))
+            Diagnostic::new(format!("{path} holds a key that is not a field of {}", kind.name))
                 .hint("correct the value in the portal")
         }
         (Some(_), Some(kept)) => {
-            let kept = secret::mask(path, kept, lost.sensitive).to_string();
-            Problem::new(format!("the server changes {path} to {}", text::shortened(&kept, 120)))
+            let kept = redact::mask(path, kept, lost.sensitive).to_string();
+            Diagnostic::new(format!("the server changes {path} to {}", text::shortened(&kept, 120)))
                 .hint("a webhook or the schema does that; ask for a value that it keeps")
         }
     })
 }
 
-/// `message` is the server's, already scrubbed.
-pub fn rejection(change: &Change, message: String) -> Problem {
+/// `message` is the server's, already redacted.
+pub fn rejection(change: &Change, message: String) -> Diagnostic {
     let is_unquoted = |field: &&FieldChange| {
         field.new.as_ref().is_some_and(|value| value.is_number() || value.is_boolean())
             && message.contains(&format!("{} in body must be of type string", field.path))
@@ -56,7 +56,7 @@ pub fn rejection(change: &Change, message: String) -> Problem {
         Some(field) => format!("{} is a string: put its value in quotes in the portal", field.path),
         None => "correct the value in the portal".into(),
     };
-    Problem::new(format!("the server refuses it: {message}")).hint(hint)
+    Diagnostic::new(format!("the server refuses it: {message}")).hint(hint)
 }
 
 fn nearest_key(profile: &Profile, missing: &FieldPath, result: &Object) -> Option<String> {

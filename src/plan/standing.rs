@@ -5,12 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Setting,
+    FieldValue,
     mark::{Entry, Mark},
 };
 use crate::{
-    model::{FieldPath, Health, Object, Problem, text},
-    profile::{Profile, Wanted, compare::holds},
+    model::{Diagnostic, FieldPath, Health, Object, text},
+    profile::{DesiredField, Profile, compare::holds},
 };
 
 #[derive(Clone, Default)]
@@ -18,13 +18,13 @@ pub struct Standing {
     /// The mark without the entries that are void.
     pub mark: Option<Mark>,
     /// Values that were written, that the portal still asks for, and that have not passed.
-    pub on_trial: Vec<Setting>,
+    pub on_trial: Vec<FieldValue>,
     /// Values that were taken back, by a rollback or by hand, and that the portal still asks for.
-    pub taken_back: Vec<Setting>,
-    /// The paths of its last change, if that did not pass and the instance is unwell.
-    pub unwell_after: Vec<FieldPath>,
-    /// Why its last change counts as failed. The text is foreign and not yet scrubbed.
-    pub failure: Option<Problem>,
+    pub taken_back: Vec<FieldValue>,
+    /// The paths of its last change, if that did not pass and the instance is unhealthy.
+    pub unhealthy_after: Vec<FieldPath>,
+    /// Why its last change counts as failed. The text is foreign and not yet redacted.
+    pub failure: Option<Diagnostic>,
     /// The annotation holds entries that are void for good.
     pub is_outdated: bool,
     /// The annotation is damaged, or from a newer release.
@@ -36,14 +36,14 @@ pub struct Evidence<'a> {
     pub live: &'a Object,
     pub health: &'a Health,
     /// `None` where the portal's values cannot be read: then nothing is void.
-    pub wanted: Option<&'a [Wanted]>,
+    pub desired: Option<&'a [DesiredField]>,
     pub timeout: Duration,
     pub now: Timestamp,
 }
 
 /// How the portal's intent relates to one entry of a mark.
 enum Relation {
-    StillAsked { setting: Setting, is_live: bool },
+    StillAsked { setting: FieldValue, is_live: bool },
     AsksOtherwise,
     NotManaged,
 }
@@ -69,33 +69,34 @@ impl Standing {
             mark.rolled_back.push(entry.clone());
         }
 
-        let is_unwell = !evidence.health.is_well();
-        if is_unwell && !found.written.is_empty() {
-            standing.unwell_after = found.written.iter().map(|entry| entry.path.clone()).collect();
+        let is_unhealthy = !evidence.health.is_healthy();
+        if is_unhealthy && !found.written.is_empty() {
+            standing.unhealthy_after = found.written.iter().map(|entry| entry.path.clone()).collect();
             let is_over = found.failed
                 || matches!(evidence.health, Health::Failed(_))
                 || text::age(found.time, evidence.now) > evidence.timeout;
             standing.failure = is_over.then(|| {
                 let (run, why) = (&found.run, evidence.health.describe());
-                Problem::new(format!("it has not become ready since run {run} changed it: {why}"))
+                Diagnostic::new(format!("it has not become ready since run {run} changed it: {why}"))
                     .hint(format!("correct the value in the portal, or undo it with:\nreconcile rollback {run}"))
             });
         }
-        if !is_unwell && mark.written.is_empty() {
+        if !is_unhealthy && mark.written.is_empty() {
             mark = mark.passed();
         }
-        // While it is unwell, void entries still tell which instance the next canary is.
-        standing.is_outdated = mark != *found && standing.unwell_after.is_empty();
+        // While it is unhealthy, void entries still tell which instance the next canary is.
+        standing.is_outdated = mark != *found && standing.unhealthy_after.is_empty();
         standing.mark = Some(mark);
         standing
     }
 
     /// A mark that cannot be read may be about any of the portal's values that the instance has.
-    pub fn unreadable(profile: &Profile, live: &Object, wanted: &[Wanted]) -> Self {
-        let has = |field: &&Wanted| {
+    pub fn unreadable(profile: &Profile, live: &Object, desired: &[DesiredField]) -> Self {
+        let has = |field: &&DesiredField| {
             field.path.is_in_spec() && holds(profile, &field.path, field.value.as_ref(), live.get(&field.path))
         };
-        let on_trial = wanted.iter().filter(has).map(|field| Setting::new(profile, &field.path, live.get(&field.path)));
+        let on_trial =
+            desired.iter().filter(has).map(|field| FieldValue::new(profile, &field.path, live.get(&field.path)));
         Self { on_trial: on_trial.collect(), is_unreadable: true, ..Self::default() }
     }
 
@@ -116,7 +117,7 @@ impl Evidence<'_> {
     fn relation(&self, entry: &Entry, was_written: bool) -> Relation {
         let path = &entry.path;
         let live = self.live.get(path);
-        let asked = match self.wanted.map(|wanted| wanted.iter().find(|field| field.path == *path)) {
+        let asked = match self.desired.map(|desired| desired.iter().find(|field| field.path == *path)) {
             Some(None) => return Relation::NotManaged,
             Some(Some(field)) => Some(field.value.as_ref()),
             None => None,
@@ -132,6 +133,6 @@ impl Evidence<'_> {
             return Relation::AsksOtherwise;
         }
         let is_live = holds(self.profile, path, value, live);
-        Relation::StillAsked { setting: Setting::new(self.profile, path, value), is_live }
+        Relation::StillAsked { setting: FieldValue::new(self.profile, path, value), is_live }
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Detail, Goal, Planner, Setting,
+    Detail, FieldValue, Goal, Planner,
     mark::{Entry, Mark},
 };
 use crate::{
@@ -17,12 +17,12 @@ pub enum Rank {
     /// Its last change has not passed, so it has the least to lose.
     Marked,
     Healthy,
-    /// Marked, but it was unwell before that, and would fail any change.
+    /// Marked, but it was unhealthy before that, and would fail any change.
     MarkedUnhealthy,
     Unhealthy,
     Pinned,
     /// It has no conditions to wait for.
-    Silent,
+    NoSignal,
     Suspended,
 }
 
@@ -30,13 +30,13 @@ pub enum Rank {
 #[derive(Clone)]
 pub struct Candidate {
     pub rank: Rank,
-    pub is_well: bool,
+    pub is_healthy: bool,
     /// The values that its change writes to `spec`.
-    pub needs: Vec<Setting>,
+    pub needs: Vec<FieldValue>,
     /// The values that it vouches for if it passes.
-    pub proves: Vec<Setting>,
+    pub proves: Vec<FieldValue>,
     /// Those of them that an earlier run wrote.
-    pub carried: Vec<Setting>,
+    pub carried: Vec<FieldValue>,
 }
 
 impl Candidate {
@@ -45,12 +45,12 @@ impl Candidate {
         self.proves.iter().map(|setting| setting.path.clone()).collect()
     }
 
-    /// One that is already unwell is not waited for, unless something rests on it.
+    /// One that is already unhealthy is not waited for, unless something rests on it.
     pub fn is_awaited(&self, is_canary: bool) -> bool {
         let is_inert = self.proves.is_empty() && !self.needs.is_empty();
-        !matches!(self.rank, Rank::Silent | Rank::Suspended)
+        !matches!(self.rank, Rank::NoSignal | Rank::Suspended)
             && !is_inert
-            && (self.is_well || is_canary || self.needs.is_empty() || !self.carried.is_empty())
+            && (self.is_healthy || is_canary || self.needs.is_empty() || !self.carried.is_empty())
     }
 }
 
@@ -65,29 +65,29 @@ fn rewrites(change: &Change, path: &FieldPath) -> bool {
 impl Planner {
     /// `change` is empty for an instance that is only waited for.
     pub fn candidate(&self, detail: &Detail, change: &Change) -> Candidate {
-        let (live, standing) = (&detail.subject.live, &detail.standing);
-        let profile = self.profile(&detail.subject.row);
+        let (live, standing) = (&detail.instance.live, &detail.standing);
+        let profile = self.profile(&detail.instance.row);
         let health = profile.health(live, &[]);
         let is_pinned = profile.pinned_image.is_some() && profile.is_pinned(&change.applied_to(live));
-        let is_marked = !standing.unwell_after.is_empty() || !standing.on_trial.is_empty();
+        let is_marked = !standing.unhealthy_after.is_empty() || !standing.on_trial.is_empty();
         let rank = match () {
             () if profile.is_suspended(live) && change.touches_spec() => Rank::Suspended,
-            () if health == Health::Silent && change.touches_spec() => Rank::Silent,
-            () if is_marked && !health.is_well() && standing.mark.as_ref().is_some_and(|mark| mark.was_unwell) => {
+            () if health == Health::NoSignal && change.touches_spec() => Rank::NoSignal,
+            () if is_marked && !health.is_healthy() && standing.mark.as_ref().is_some_and(|mark| mark.was_unwell) => {
                 Rank::MarkedUnhealthy
             }
             () if is_marked => Rank::Marked,
             () if is_pinned => Rank::Pinned,
-            () if health.is_well() => Rank::Healthy,
+            () if health.is_healthy() => Rank::Healthy,
             () => Rank::Unhealthy,
         };
         let needs: Vec<_> =
-            Setting::all(profile, &detail.subject.row.id, change).filter(|it| it.path.is_in_spec()).collect();
+            FieldValue::all(profile, &detail.instance.row.id, change).filter(|it| it.path.is_in_spec()).collect();
         let carried: Vec<_> = standing.on_trial.iter().filter(|it| !rewrites(change, &it.path)).cloned().collect();
         let takes_effect =
-            |setting: &&Setting| rank != Rank::Suspended && !(is_pinned && profile.is_version(&setting.path));
+            |setting: &&FieldValue| rank != Rank::Suspended && !(is_pinned && profile.is_version(&setting.path));
         let proves = needs.iter().chain(&carried).filter(takes_effect).cloned().collect();
-        Candidate { rank, is_well: health.is_well(), needs, proves, carried }
+        Candidate { rank, is_healthy: health.is_healthy(), needs, proves, carried }
     }
 
     /// The mark to write along with a change. `on_trial` is given if the write is waited for.
@@ -95,23 +95,23 @@ impl Planner {
         &self,
         detail: &Detail,
         change: &Change,
-        on_trial: Option<&[Setting]>,
+        on_trial: Option<&[FieldValue]>,
         run: &str,
         now: Timestamp,
     ) -> Option<Mark> {
-        let subject = &detail.subject;
+        let instance = &detail.instance;
         let found = match on_trial.is_some() || (detail.standing.is_outdated && !self.is_undoing()) {
             true => detail.standing.mark.clone(),
-            false => Mark::read(&subject.live).ok().flatten(),
+            false => Mark::read(&instance.live).ok().flatten(),
         };
         let mut mark = found.unwrap_or_else(|| Mark::new(run, now));
         let overwritten: Vec<_> = mark.written.extract_if(.., |entry| rewrites(change, &entry.path)).collect();
         if let Some(on_trial) = on_trial {
             let is_on_trial = |field: &&FieldChange| on_trial.iter().any(|setting| setting.path == field.path);
             mark.written.extend(in_spec(change).filter(is_on_trial).map(Entry::of));
-            mark.secrets = subject.secrets.iter().map(|secret| secret.stamp.clone()).collect();
-            let is_well = self.profile(&subject.row).health(&subject.live, &[]).is_well();
-            mark.was_unwell = !is_well && (mark.was_unwell || detail.standing.unwell_after.is_empty());
+            mark.secrets = instance.secrets.iter().map(|secret| secret.stamp.clone()).collect();
+            let is_healthy = self.profile(&instance.row).health(&instance.live, &[]).is_healthy();
+            mark.was_unwell = !is_healthy && (mark.was_unwell || detail.standing.unhealthy_after.is_empty());
             (mark.run, mark.time, mark.failed) = (run.to_owned(), now, false);
         }
         match &self.goal {
@@ -130,20 +130,20 @@ impl Planner {
 
     /// Whether a rollback has nothing to restore on an instance, and yet cron would redo the change.
     pub fn lacks_rollback_mark(&self, detail: &Detail) -> bool {
-        let marked = Mark::read(&detail.subject.live).ok().flatten().map(|mark| mark.rolled_back).unwrap_or_default();
+        let marked = Mark::read(&detail.instance.live).ok().flatten().map(|mark| mark.rolled_back).unwrap_or_default();
         self.undone(detail, &Change::default()).any(|entry| !marked.contains(&entry))
     }
 
     /// The values of the run being undone that the instance will not have after `change`.
-    fn undone(&self, Detail { subject, .. }: &Detail, change: &Change) -> impl Iterator<Item = Entry> {
+    fn undone(&self, Detail { instance, .. }: &Detail, change: &Change) -> impl Iterator<Item = Entry> {
         let undo = match &self.goal {
-            Goal::Undo(undos) => undos.get(&subject.row.id).filter(|undo| undo.uid == subject.live.uid),
+            Goal::Undo(undos) => undos.get(&instance.row.id).filter(|undo| undo.uid == instance.live.uid),
             Goal::Portal => None,
         };
-        let profile = self.profile(&subject.row);
+        let profile = self.profile(&instance.row);
         let is_gone = move |field: &&FieldChange| {
             rewrites(change, &field.path)
-                || !same(profile, &field.path, field.new.as_ref(), subject.live.get(&field.path))
+                || !same(profile, &field.path, field.new.as_ref(), instance.live.get(&field.path))
         };
         undo.into_iter().flat_map(|undo| undo.change.intended()).filter(is_gone).map(Entry::of)
     }

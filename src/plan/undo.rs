@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     model::{Change, FieldChange, FieldPath, Object, Source},
-    profile::{Profile, Wanted, compare::same},
+    profile::{DesiredField, Profile, compare::same},
 };
 
 /// What a past run did, or may have done, to one object.
@@ -16,7 +16,7 @@ pub struct Undo {
 
 #[derive(Default)]
 pub struct Restoration {
-    pub wanted: Vec<Wanted>,
+    pub desired: Vec<DesiredField>,
     /// Fields that somebody has changed since, and that stay as they are.
     pub left_alone: Vec<FieldPath>,
 }
@@ -45,7 +45,7 @@ impl Undo {
                 self.change.fields.iter().any(|field| field.path == path && field.source == Source::Server);
             if is_now(&written) || is_now(&old) {
                 let source = if is_servers { Source::Platform } else { Source::Rollback };
-                restoration.wanted.push(Wanted { path, value: old, source });
+                restoration.desired.push(DesiredField { path, value: old, source });
             } else if !is_servers {
                 restoration.left_alone.push(path);
             }

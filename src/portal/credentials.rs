@@ -9,7 +9,7 @@ use ring::pbkdf2;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
-use crate::{config::Encryption, model::Problem};
+use crate::{config::Encryption, model::Diagnostic};
 
 const ROUNDS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
 /// Fernet's version byte and the leading zeros of its timestamp.
@@ -31,10 +31,10 @@ impl Keyring {
         Self(pairs.map(|(secret, salt)| (secret.clone(), salt.clone(), OnceLock::new())).collect())
     }
 
-    pub fn open(&self, column: &SecretString) -> Result<Credentials, Problem> {
+    pub fn open(&self, column: &SecretString) -> Result<Credentials, Diagnostic> {
         // The parser's own message could quote the token.
         let stored: Map<String, Value> = serde_json::from_str(column.expose_secret())
-            .map_err(|_| Problem::new("its credentials in the portal are not a JSON object").hint(SHAPE))?;
+            .map_err(|_| Diagnostic::new("its credentials in the portal are not a JSON object").hint(SHAPE))?;
         let optional = |key| match stored.get(key).and_then(Value::as_str).map(str::trim) {
             None | Some("") => Ok(None),
             Some(text) if text.starts_with(ENCRYPTED_PREFIX) => self.decrypt(text).map(Some),
@@ -42,7 +42,7 @@ impl Keyring {
         };
         let required = |key| {
             optional(key)?
-                .ok_or_else(|| Problem::new(format!("its credentials in the portal have no {key}")).hint(SHAPE))
+                .ok_or_else(|| Diagnostic::new(format!("its credentials in the portal have no {key}")).hint(SHAPE))
         };
         Ok(Credentials {
             server: required("server")?,
@@ -51,11 +51,11 @@ impl Keyring {
         })
     }
 
-    fn decrypt(&self, token: &str) -> Result<String, Problem> {
+    fn decrypt(&self, token: &str) -> Result<String, Diagnostic> {
         let mut keys = self.0.iter().map(|(secret, salt, key)| key.get_or_init(|| derive(secret, salt)));
         let plain = keys.find_map(|key| key.decrypt(token).ok());
         plain.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()).ok_or_else(|| {
-            Problem::new(match self.0.is_empty() {
+            Diagnostic::new(match self.0.is_empty() {
                 true => "its credentials are encrypted, and the secret key or the salt key is not set",
                 false => "its credentials cannot be decrypted: the secret key or the salt key is wrong",
             })

@@ -13,7 +13,7 @@ use sqlx::{
     postgres::PgConnectOptions, sqlite::SqliteConnectOptions,
 };
 
-use crate::model::{Problem, secret::mask_text, text};
+use crate::model::{Diagnostic, redact::mask_text, text};
 
 /// Where the database is. It displays without its password.
 #[derive(Clone)]
@@ -28,10 +28,10 @@ impl Address {
     }
 
     /// `resolve` places a SQLite file's path.
-    pub fn parse(url: &SecretString, resolve: impl Fn(&Path) -> PathBuf) -> Result<Self, Problem> {
+    pub fn parse(url: &SecretString, resolve: impl Fn(&Path) -> PathBuf) -> Result<Self, Diagnostic> {
         let url = url.expose_secret().trim();
         let invalid = |why: &dyn fmt::Display| {
-            Problem::new(format!("the database URL is not valid: {why}")).hint(
+            Diagnostic::new(format!("the database URL is not valid: {why}")).hint(
                 "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with / ? # @ in the password percent-encoded, \
                  or sqlite:PATH",
             )
@@ -42,7 +42,7 @@ impl Address {
                 let path = resolve(options.get_filename());
                 // Two spellings of one file must lead to the same locks.
                 path.canonicalize().map(Self::Sqlite).map_err(|error| {
-                    Problem::new(format!("cannot open the portal database {}: {error}", path.display()))
+                    Diagnostic::new(format!("cannot open the portal database {}: {error}", path.display()))
                         .hint("check the path after sqlite: in the database URL")
                 })
             }
@@ -79,7 +79,7 @@ pub enum Failure {
     Connection(String),
     /// The database said no.
     Refusal(String),
-    Explained(Problem),
+    Explained(Diagnostic),
 }
 
 impl From<sqlx::Error> for Failure {
@@ -99,13 +99,13 @@ impl From<sqlx::Error> for Failure {
 }
 
 impl Failure {
-    pub fn explain(self, address: &Address) -> Problem {
+    pub fn explain(self, address: &Address) -> Diagnostic {
         let (why, hint) = match self {
-            Self::Explained(problem) => return problem,
+            Self::Explained(diagnostic) => return diagnostic,
             Self::Connection(why) => (why, "check the host and port in the database URL, and that the server is up"),
             Self::Refusal(why) => (why, "check the database URL, and that its user may read the database"),
         };
-        Problem::new(format!("cannot read the portal database {address}: {why}")).hint(hint)
+        Diagnostic::new(format!("cannot read the portal database {address}: {why}")).hint(hint)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 use sqlx::PgConnection;
 
 use super::database::{Address, Database, Failure};
-use crate::model::{Problem, Row};
+use crate::model::{Diagnostic, Row};
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LockKey {
@@ -79,7 +79,7 @@ impl Locks {
             }
             Database::Sqlite(_) => self.files.iter().all(is_same_file),
         };
-        let lost = Problem::new("this run has lost its lock")
+        let lost = Diagnostic::new("this run has lost its lock")
             .hint("run it again; on PostgreSQL, connect directly or through a pooler in session mode");
         if is_intact { Ok(()) } else { Err(Failure::Explained(lost)) }
     }
@@ -137,13 +137,13 @@ fn folder(database: &Path) -> PathBuf {
     database.with_added_extension("reconcile-locks")
 }
 
-fn unwritable(folder: &Path, error: &io::Error) -> Problem {
-    Problem::new(format!("cannot take a lock in {}: {error}", folder.display()))
+fn unwritable(folder: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot take a lock in {}: {error}", folder.display()))
         .hint("make that folder writable for everyone who applies changes")
 }
 
 /// Any PostgreSQL role may take advisory locks, so only a SQLite portal can fail this.
-pub(super) fn probe(address: &Address) -> Result<(), Problem> {
+pub(super) fn probe(address: &Address) -> Result<(), Diagnostic> {
     let Address::Sqlite(file) = address else { return Ok(()) };
     let folder = folder(file);
     let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(&folder);

@@ -18,7 +18,7 @@ use secrecy::SecretString;
 
 use crate::{
     config::Queries,
-    model::{Problem, Row},
+    model::{Diagnostic, Row},
 };
 
 const ATTEMPTS: u32 = 3;
@@ -52,7 +52,7 @@ impl Portal {
         queries: &Queries,
         names: Option<&[String]>,
         timeout: Duration,
-    ) -> Result<(Self, Snapshot), Problem> {
+    ) -> Result<(Self, Snapshot), Diagnostic> {
         let mut attempt = 1;
         loop {
             let opened = async {
@@ -75,7 +75,7 @@ impl Portal {
 
     /// Reads again, and makes sure that the locks are still held. It does not reconnect, since the
     /// locks go with the connection.
-    pub async fn read_again(&mut self, names: Option<&[String]>) -> Result<Snapshot, Problem> {
+    pub async fn read_again(&mut self, names: Option<&[String]>) -> Result<Snapshot, Diagnostic> {
         let timeout = self.timeout;
         let read = async {
             let snapshot = self.snapshot(names).await?;
@@ -86,13 +86,13 @@ impl Portal {
     }
 
     /// Takes the locks that are free, and returns each other key with who holds it.
-    pub async fn lock(&mut self, keys: Vec<LockKey>, holder: &str) -> Result<Vec<(LockKey, String)>, Problem> {
+    pub async fn lock(&mut self, keys: Vec<LockKey>, holder: &str) -> Result<Vec<(LockKey, String)>, Diagnostic> {
         let taken = self.locks.take(&mut self.database, &self.address, keys, holder);
         database::within(self.timeout, taken).await.map_err(|failure| failure.explain(&self.address))
     }
 
     /// Whether locks can be taken, without taking one.
-    pub fn probe_locks(&self) -> Result<(), Problem> {
+    pub fn probe_locks(&self) -> Result<(), Diagnostic> {
         lock::probe(&self.address)
     }
 

@@ -5,7 +5,7 @@ use regex::Regex;
 use super::database::{Cell, Database, Failure};
 use crate::{
     config::Queries,
-    model::{Column, InstanceId, Problem, text},
+    model::{Column, Diagnostic, InstanceId, text},
 };
 
 const CONTROL_PLANES: &str = "SELECT name, api_credentials AS credentials FROM core_controlplane";
@@ -113,7 +113,7 @@ impl Query {
             false => ("", "it must be one SELECT that the database user may run; correct it in the config file"),
         };
         Failure::Explained(
-            Problem::new(format!("the {which}query queries.{name} {what}"))
+            Diagnostic::new(format!("the {which}query queries.{name} {what}"))
                 .hint(format!("{advice}:\nqueries:\n  {name}: |{sql}")),
         )
     }

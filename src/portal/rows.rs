@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{ControlPlaneRow, database::Cell};
-use crate::model::{InstanceId, Kind, Problem, Row};
+use crate::model::{Diagnostic, InstanceId, Kind, Row};
 
 /// More than fits into a Kubernetes object.
 const MAX_CELL_BYTES: usize = 2 * 1024 * 1024;
@@ -48,7 +48,7 @@ impl Builder {
                 (Ok(text), Some(place)) => identity[*place] = shared(&mut self.texts, text),
                 (Ok(text), None) => others.push((column.clone(), shared(&mut self.texts, text))),
                 (Err(why), _) => {
-                    defect = Some(Problem::new(format!("column {column} {why}")).hint("correct it in the portal"));
+                    defect = Some(Diagnostic::new(format!("column {column} {why}")).hint("correct it in the portal"));
                 }
             }
         }
@@ -62,10 +62,10 @@ impl Builder {
     pub fn finish(mut self) -> Vec<Arc<Row>> {
         self.rows.sort_unstable_by(|a, b| a.id.identity().cmp(&b.id.identity()));
         for twins in self.rows.chunk_by_mut(|a, b| a.id.identity() == b.id.identity()).filter(|rows| rows.len() > 1) {
-            let problem = Problem::new(format!("the portal has {} rows for this one object", twins.len()))
+            let diagnostic = Diagnostic::new(format!("the portal has {} rows for this one object", twins.len()))
                 .hint("remove the extra rows, or the join in queries.instances that repeats them");
             for row in twins {
-                row.defect.get_or_insert_with(|| problem.clone().into());
+                row.defect.get_or_insert_with(|| diagnostic.clone().into());
             }
         }
         self.rows.into_iter().map(Arc::new).collect()

@@ -3,16 +3,16 @@
 use serde_json::Value;
 
 use super::{Profile, quantity::Quantity};
-use crate::model::{FieldPath, secret::embedded_json};
+use crate::model::{FieldPath, redact::embedded_json};
 
 /// Whether the two are equal to Kubernetes and to the service.
 pub fn same(profile: &Profile, path: &FieldPath, a: Option<&Value>, b: Option<&Value>) -> bool {
     compare(profile, path, a, b, ExtraKeys::Differ)
 }
 
-/// Whether `actual` has the `wanted` value, apart from keys that a server added inside it.
-pub fn holds(profile: &Profile, path: &FieldPath, wanted: Option<&Value>, actual: Option<&Value>) -> bool {
-    compare(profile, path, wanted, actual, ExtraKeys::Ignore)
+/// Whether `actual` has the `desired` value, apart from keys that a server added inside it.
+pub fn holds(profile: &Profile, path: &FieldPath, desired: Option<&Value>, actual: Option<&Value>) -> bool {
+    compare(profile, path, desired, actual, ExtraKeys::Ignore)
 }
 
 /// Equality of plain JSON, where `1.0` is `1`.
@@ -34,37 +34,37 @@ enum ExtraKeys {
 fn compare(
     profile: &Profile,
     path: &FieldPath,
-    wanted: Option<&Value>,
+    desired: Option<&Value>,
     actual: Option<&Value>,
     extra: ExtraKeys,
 ) -> bool {
-    let (Some(wanted), Some(actual)) = (wanted, actual) else {
-        return wanted.is_none() && actual.is_none();
+    let (Some(desired), Some(actual)) = (desired, actual) else {
+        return desired.is_none() && actual.is_none();
     };
-    if wanted == actual {
+    if desired == actual {
         return true;
     }
-    if let Some((wanted, actual)) = scalar_text(wanted).zip(scalar_text(actual)) {
+    if let Some((desired, actual)) = scalar_text(desired).zip(scalar_text(actual)) {
         if profile.is_quantity(path) {
-            return same_amount(wanted, actual);
+            return same_amount(desired, actual);
         }
         // As numbers, the versions 1.10 and 1.1 would be equal.
         if profile.versions.contains(path) {
             return false;
         }
         if path.is_annotation() {
-            return embedded_json(wanted).zip(embedded_json(actual)).is_some_and(|(a, b)| equal(&a, &b));
+            return embedded_json(desired).zip(embedded_json(actual)).is_some_and(|(a, b)| equal(&a, &b));
         }
     }
-    matches(wanted, actual, extra)
+    matches(desired, actual, extra)
 }
 
 fn same_amount(a: &str, b: &str) -> bool {
     a == b || Quantity::parse(a).is_some_and(|amount| Quantity::parse(b) == Some(amount))
 }
 
-fn matches(wanted: &Value, actual: &Value, extra: ExtraKeys) -> bool {
-    match (wanted, actual) {
+fn matches(desired: &Value, actual: &Value, extra: ExtraKeys) -> bool {
+    match (desired, actual) {
         (Value::Number(a), Value::Number(b)) => same_amount(a.as_str(), b.as_str()),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| matches(a, b, extra)),
         (Value::Object(a), Value::Object(b)) => {
@@ -74,6 +74,6 @@ fn matches(wanted: &Value, actual: &Value, extra: ExtraKeys) -> bool {
                     None => extra == ExtraKeys::Ignore && value.is_null(),
                 })
         }
-        _ => wanted == actual,
+        _ => desired == actual,
     }
 }

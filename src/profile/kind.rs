@@ -8,7 +8,7 @@ use super::{
     compare::scalar_text,
     platform::{Platform, PlatformName},
 };
-use crate::model::{Change, Column, FieldPath, Health, Object, Problem, secret::Secrets};
+use crate::model::{Change, Column, Diagnostic, FieldPath, Health, Object, redact::Secrets};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a kind profile")]
@@ -72,13 +72,13 @@ impl Profile {
     /// The platform's verdict, sharpened by the proof if `written` includes the field that it is about.
     pub fn health(&self, live: &Object, written: &[FieldPath]) -> Health {
         let health = self.platform().health(live);
-        let proof = self.proof_for(live, written).filter(|_| matches!(health, Health::Ready { .. }));
+        let proof = self.proof_for(live, written).filter(|_| matches!(health, Health::Healthy { .. }));
         let Some(Proof { spec, status }) = proof else { return health };
         match [spec, status].map(|path| live.get(path).and_then(scalar_text)) {
             // 16.4 is what a request for 16 gives.
             [Some(asked), Some(actual)] => match actual.strip_prefix(asked) {
-                Some(rest) if rest.is_empty() || rest.starts_with('.') => Health::Ready { proven: true },
-                _ => Health::Behind(format!("{status} is still {actual}")),
+                Some(rest) if rest.is_empty() || rest.starts_with('.') => Health::Healthy { proven: true },
+                _ => Health::NotObserved(format!("{status} is still {actual}")),
             },
             _ => health,
         }
@@ -87,7 +87,7 @@ impl Profile {
     /// Whether the status is going to show that a write to these paths took effect.
     pub fn gives_proof(&self, live: &Object, written: &[FieldPath]) -> bool {
         self.proof_for(live, written).is_some_and(|proof| live.get(&proof.status).is_some())
-            || self.platform().health(live) == Health::Ready { proven: true }
+            || self.platform().health(live) == Health::Healthy { proven: true }
     }
 
     fn proof_for(&self, live: &Object, written: &[FieldPath]) -> Option<&Proof> {
@@ -145,7 +145,7 @@ impl Profile {
         let roots = [FieldPath::of(&["spec"]), FieldPath::of(&["metadata"])];
         let paths = roots.iter().map(|root| (root, false)).chain(self.sensitive.iter().map(|path| (path, true)));
         for (path, whole) in paths {
-            secrets.learn(path, live.get(path).unwrap_or(&Value::Null), whole);
+            secrets.register(path, live.get(path).unwrap_or(&Value::Null), whole);
         }
         secrets
     }
@@ -168,11 +168,11 @@ impl Profile {
     }
 
     /// A path outside the object would match nothing, and so turn a guard or a mask off unnoticed.
-    pub(super) fn check(&self) -> Result<(), Problem> {
+    pub(super) fn check(&self) -> Result<(), Diagnostic> {
         let proof = self.proof.iter().map(|proof| &proof.spec);
         self.known_paths().chain(&self.sensitive).chain(proof).try_for_each(check_manageable)?;
         match self.proof.as_ref().filter(|proof| proof.status.keys()[0] != "status") {
-            Some(proof) => Err(Problem::new(format!("{} is not a field under status", proof.status))
+            Some(proof) => Err(Diagnostic::new(format!("{} is not a field under status", proof.status))
                 .hint("a path starts at the object's root, as in status.currentVersion")),
             None => Ok(()),
         }

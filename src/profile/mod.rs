@@ -9,7 +9,7 @@ pub mod quantity;
 mod template;
 pub mod version;
 
-pub use desired::{Wanted, check_manageable};
+pub use desired::{DesiredField, check_manageable};
 pub use kind::Profile;
 pub use profiles::Profiles;
 pub use template::{AnnotationTemplates, Templates};

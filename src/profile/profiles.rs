@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{AnnotationTemplates, Profile};
-use crate::model::{Kind, Problem};
+use crate::model::{Diagnostic, Kind};
 
 /// The built-in profiles with those of the config file on top.
 pub struct Profiles {
@@ -13,11 +13,11 @@ pub struct Profiles {
 }
 
 impl Profiles {
-    pub fn new(configured: &BTreeMap<String, Profile>, annotations: AnnotationTemplates) -> Result<Self, Problem> {
+    pub fn new(configured: &BTreeMap<String, Profile>, annotations: AnnotationTemplates) -> Result<Self, Diagnostic> {
         let built_in: BTreeMap<String, Profile> =
             serde_yaml::from_str(include_str!("kinds.yaml")).expect("the built-in profiles are valid");
         for (key, profile) in configured {
-            profile.check().map_err(|problem| problem.about(format_args!("kinds.{key}")))?;
+            profile.check().map_err(|diagnostic| diagnostic.about(format_args!("kinds.{key}")))?;
         }
         let generic = Profile::generic(annotations);
         let mut named: HashMap<_, BTreeMap<_, _>> = HashMap::new();

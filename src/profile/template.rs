@@ -6,8 +6,8 @@ use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value as 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Wanted, check_manageable, quantity::Quantity};
-use crate::model::{FieldPath, Object, Problem, Row, Source, secret::embedded_json};
+use super::{DesiredField, check_manageable, quantity::Quantity};
+use crate::model::{Diagnostic, FieldPath, Object, Row, Source, redact::embedded_json};
 
 /// Instructions that one rendering may take. The billing example needs about fifty.
 const FUEL: u64 = 100_000;
@@ -21,7 +21,7 @@ pub type AnnotationTemplates = BTreeMap<String, Value>;
 pub struct Templates(Environment<'static>);
 
 impl Templates {
-    pub fn compile<'a>(sets: impl Iterator<Item = &'a AnnotationTemplates>) -> Result<Self, Problem> {
+    pub fn compile<'a>(sets: impl Iterator<Item = &'a AnnotationTemplates>) -> Result<Self, Diagnostic> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
@@ -37,7 +37,9 @@ impl Templates {
             check_manageable(&FieldPath::annotation(key))?;
             // YAML would turn 1.10 into 1.1.
             if template.is_number() || template.is_boolean() {
-                return Err(Problem::new(format!("the annotation {key} is not text")).hint("put the value in quotes"));
+                return Err(
+                    Diagnostic::new(format!("the annotation {key} is not text")).hint("put the value in quotes")
+                );
             }
             map_strings(template, &mut |source| {
                 check_arithmetic(key, source)?;
@@ -61,9 +63,9 @@ impl Templates {
         templates: impl Iterator<Item = (&'a String, &'a Value)>,
         row: &Row,
         object: &Object,
-    ) -> Result<Vec<Wanted>, Problem> {
+    ) -> Result<Vec<DesiredField>, Diagnostic> {
         let context = context(row, object);
-        let mut wanted = Vec::new();
+        let mut desired = Vec::new();
         for (key, template) in templates {
             let text = match map_strings(template, &mut |source| self.render_one(key, source, &context))? {
                 Value::Null => None,
@@ -72,12 +74,12 @@ impl Templates {
                 structure => Some(structure.to_string()),
             };
             let (path, value) = (FieldPath::annotation(key), text.map(Value::from));
-            wanted.push(Wanted { path, value, source: Source::Annotations });
+            desired.push(DesiredField { path, value, source: Source::Annotations });
         }
-        Ok(wanted)
+        Ok(desired)
     }
 
-    fn render_one(&self, key: &str, source: &str, context: &Jinja) -> Result<String, Problem> {
+    fn render_one(&self, key: &str, source: &str, context: &Jinja) -> Result<String, Diagnostic> {
         let mut output = Bounded(Vec::new());
         let template = self.0.get_template(source);
         match template.and_then(|template| template.render_captured_to(context.clone(), &mut output)) {
@@ -94,28 +96,28 @@ impl Templates {
 }
 
 /// In Jinja, "2" * 2 is "22", which would pass for a number on an invoice.
-fn check_arithmetic(key: &str, source: &str) -> Result<(), Problem> {
+fn check_arithmetic(key: &str, source: &str) -> Result<(), Diagnostic> {
     static MULTIPLIED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?-u)(row\.\w+)\s*\*|\*\s*(row\.\w+)\s*[-+*/%)}]").expect("the pattern is valid")
     });
     let Some(found) = source.contains('*').then(|| MULTIPLIED.captures(source)).flatten() else { return Ok(()) };
     let (_, [column]) = found.extract();
-    Err(Problem::new(format!("the template for {key} multiplies {column}, which is text"))
+    Err(Diagnostic::new(format!("the template for {key} multiplies {column}, which is text"))
         .hint(format!("write {column} | quantity")))
 }
 
 /// Text that sets out to be JSON must be valid, whatever the portal's values hold.
-fn checked_json(key: &str, text: &str) -> Result<String, Problem> {
+fn checked_json(key: &str, text: &str) -> Result<String, Diagnostic> {
     let looks_like_json =
         text.starts_with('{') || text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '"']));
     if looks_like_json && embedded_json(text).is_none() {
-        return Err(Problem::new(format!("the template for {key} gives invalid JSON"))
+        return Err(Diagnostic::new(format!("the template for {key} gives invalid JSON"))
             .hint("write the template as YAML keys and lists, or pass each value through `| tojson`"));
     }
     Ok(text.to_owned())
 }
 
-fn explain(key: &str, source: &str, error: &minijinja::Error) -> Problem {
+fn explain(key: &str, source: &str, error: &minijinja::Error) -> Diagnostic {
     let what = match error.kind() {
         ErrorKind::OutOfFuel => format!("it takes more than {FUEL} steps"),
         ErrorKind::WriteFailure => format!("it gives more than {} KiB", MAX_OUTPUT / 1024),
@@ -123,10 +125,10 @@ fn explain(key: &str, source: &str, error: &minijinja::Error) -> Problem {
     };
     let place = error.range().and_then(|range| source.get(range));
     let place = place.map(|text| format!(" at `{text}`")).unwrap_or_default();
-    Problem::new(format!("the template for {key} fails{place}: {what}"))
+    Diagnostic::new(format!("the template for {key} fails{place}: {what}"))
 }
 
-fn map_strings(value: &Value, map: &mut impl FnMut(&str) -> Result<String, Problem>) -> Result<Value, Problem> {
+fn map_strings(value: &Value, map: &mut impl FnMut(&str) -> Result<String, Diagnostic>) -> Result<Value, Diagnostic> {
     match value {
         Value::String(text) => map(text).map(Value::from),
         Value::Array(items) => items.iter().map(|item| map_strings(item, map)).collect(),

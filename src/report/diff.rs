@@ -6,7 +6,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::{Page, Tone};
-use crate::model::{Change, FieldChange, secret::embedded_json};
+use crate::model::{Change, FieldChange, redact::embedded_json};
 
 /// Unchanged lines to show around a changed one, within a list or a text.
 const CONTEXT: usize = 2;

@@ -12,22 +12,22 @@ pub struct Group<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Detail {
+pub struct Grouping {
     /// Every instance on its own.
     pub expand: bool,
     pub shows_changes: bool,
 }
 
 /// Changes to apply come first, then the problems. Within each, larger groups come first.
-pub fn group<'a>(outcomes: impl Iterator<Item = (usize, &'a Outcome)>, detail: Detail) -> Vec<Group<'a>> {
+pub fn group<'a>(outcomes: impl Iterator<Item = (usize, &'a Outcome)>, grouping: Grouping) -> Vec<Group<'a>> {
     let mut places = HashMap::new();
     let mut groups: Vec<Group> = Vec::new();
     for (index, outcome) in outcomes {
-        let fields = outcome.change.fields.iter().filter(|_| detail.shows_changes);
+        let fields = outcome.change.fields.iter().filter(|_| grouping.shows_changes);
         let fields: Vec<_> = fields.map(|field| (field.to_masked_json(), field.changes_secret())).collect();
         let service = (!fields.is_empty()).then(|| outcome.row.service());
         // An outage is one fact, however many instances it hides.
-        let alone = (detail.expand && outcome.state != State::Unknown).then_some(index);
+        let alone = (grouping.expand && outcome.state != State::Unknown).then_some(index);
         let place = *places
             .entry((outcome.state, &outcome.reason, &outcome.notes, service, fields, alone))
             .or_insert(groups.len());
@@ -44,12 +44,12 @@ pub fn group<'a>(outcomes: impl Iterator<Item = (usize, &'a Outcome)>, detail: D
 }
 
 /// Groups and draws all that are not simply in sync or applied.
-pub fn draw_notable<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outcome>, detail: Detail) {
+pub fn draw_notable<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outcome>, grouping: Grouping) {
     let is_notable = |outcome: &Outcome| {
-        outcome.reason.is_some() || (detail.shows_changes && !outcome.change.is_empty()) || !outcome.notes.is_empty()
+        outcome.reason.is_some() || (grouping.shows_changes && !outcome.change.is_empty()) || !outcome.notes.is_empty()
     };
-    for group in group(outcomes.enumerate().filter(|(_, outcome)| is_notable(outcome)), detail) {
-        group.draw(page, detail.shows_changes);
+    for group in group(outcomes.enumerate().filter(|(_, outcome)| is_notable(outcome)), grouping) {
+        group.draw(page, grouping.shows_changes);
         page.blank();
     }
 }
@@ -64,7 +64,7 @@ impl<'a> Group<'a> {
         let (who, state) = (self.who(page), (Tone::of(first.state), first.state.name()));
         match &first.reason {
             Some(reason) => {
-                page.problem(&[state, (Tone::Plain, "  "), (Tone::Strong, &who), (Tone::Plain, "  ")], reason)
+                page.diagnostic(&[state, (Tone::Plain, "  "), (Tone::Strong, &who), (Tone::Plain, "  ")], reason)
             }
             None if shows_changes && first.state == State::Drifted => {
                 page.prose(0, &[(Tone::Strong, first.row.service()), (Tone::Faint, " · "), (Tone::Plain, &who)]);

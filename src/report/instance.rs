@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Page, Tone, groups::Group};
 use crate::{
-    force_delete::Dossier,
-    model::{FieldChange, Object, Outcome, Problem, secret::Secrets, text},
-    profile::{Profile, Wanted},
+    force_delete::DeletionTarget,
+    model::{Diagnostic, FieldChange, Object, Outcome, redact::Secrets, text},
+    profile::{DesiredField, Profile},
 };
 
 /// What `status` knows about an object that could be read.
@@ -20,8 +20,14 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    pub fn new(profile: &Profile, live: &Object, wanted: &[Wanted], outcome: &Outcome, secrets: &Secrets) -> Self {
-        let mut fields: Vec<_> = wanted
+    pub fn new(
+        profile: &Profile,
+        live: &Object,
+        desired: &[DesiredField],
+        outcome: &Outcome,
+        secrets: &Secrets,
+    ) -> Self {
+        let mut fields: Vec<_> = desired
             .iter()
             .map(|field| {
                 let differs = outcome.change.fields.iter().any(|changed| changed.path == field.path);
@@ -50,12 +56,12 @@ impl Inspection {
 }
 
 fn conditions(live: &Object, secrets: &Secrets) -> Vec<String> {
-    live.conditions().map(|condition| secrets.scrub(&condition.describe())).collect()
+    live.conditions().map(|condition| secrets.redact(&condition.describe())).collect()
 }
 
 fn conditions_json(live: &Object, secrets: &Secrets) -> Vec<Value> {
     let conditions = live.conditions().map(|it| {
-            let (reason, message) = (secrets.scrub(it.reason), secrets.scrub(it.message));
+            let (reason, message) = (secrets.redact(it.reason), secrets.redact(it.message));
             json!({"type": it.name, "status": it.status, "reason": reason, "message": message, "observed_generation": it.observed_generation})
         });
     conditions.collect()
@@ -91,8 +97,8 @@ pub fn status(page: &mut Page, outcome: &Outcome, inspection: Option<&Inspection
 }
 
 /// Why an instance is stuck, and what force would leave behind.
-pub fn dossier(page: &mut Page, dossier: &Dossier, hold: Option<&Problem>, now: Timestamp) {
-    let (instance, platform) = (&dossier.instance, dossier.profile.platform());
+pub fn target(page: &mut Page, target: &DeletionTarget, hold: Option<&Diagnostic>, now: Timestamp) {
+    let (instance, platform) = (&target.instance, target.profile.platform());
     let live = &instance.live;
     let standing = match live.deleted_at {
         Some(since) => {
@@ -103,7 +109,7 @@ pub fn dossier(page: &mut Page, dossier: &Dossier, hold: Option<&Problem>, now: 
     page.line(&[(Tone::Strong, &instance.id.to_string()), (Tone::Plain, &format!("  {}", instance.id.kind.name))]);
     page.prose(2, &[(standing.0, &standing.1)]);
     if let Some(failure) = platform.deletion_failure(live) {
-        page.prose(2, &[(Tone::Bad, "deleting failed: "), (Tone::Plain, &dossier.secrets.scrub(&failure))]);
+        page.prose(2, &[(Tone::Bad, "deleting failed: "), (Tone::Plain, &target.secrets.redact(&failure))]);
     }
     if let Some(paused) = platform.paused(live) {
         page.prose(
@@ -120,9 +126,9 @@ pub fn dossier(page: &mut Page, dossier: &Dossier, hold: Option<&Problem>, now: 
         false => format!("{name} (not the platform's own: needs --all-finalizers)"),
     });
     section(page, "Finalizers", &finalizers.collect::<Vec<_>>());
-    section(page, "Conditions", &conditions(live, &dossier.secrets));
+    section(page, "Conditions", &conditions(live, &target.secrets));
     if platform.teardown().bindings.is_some() {
-        let bindings: Vec<_> = dossier.bindings.iter().map(ToString::to_string).collect();
+        let bindings: Vec<_> = target.bindings.iter().map(ToString::to_string).collect();
         section(page, "Bindings, which are deleted first", &bindings);
     }
     if let Some(orphan) = platform.left_running(live) {
@@ -131,13 +137,13 @@ pub fn dossier(page: &mut Page, dossier: &Dossier, hold: Option<&Problem>, now: 
     page.blank();
 }
 
-pub fn dossier_json(dossier: &Dossier) -> Value {
-    let live = &dossier.instance.live;
-    let bindings: Vec<_> = dossier.bindings.iter().map(|binding| &binding.id.name).collect();
+pub fn target_json(target: &DeletionTarget) -> Value {
+    let live = &target.instance.live;
+    let bindings: Vec<_> = target.bindings.iter().map(|binding| &binding.id.name).collect();
     json!({
         "deleting_since": live.deleted_at, "finalizers": live.finalizers, "bindings": bindings,
-        "conditions": conditions_json(live, &dossier.secrets),
-        "left_running_if_forced": dossier.profile.platform().left_running(live),
+        "conditions": conditions_json(live, &target.secrets),
+        "left_running_if_forced": target.profile.platform().left_running(live),
     })
 }
 

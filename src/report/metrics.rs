@@ -10,24 +10,24 @@ const LAST_SUCCESS: &str = "reconcile_last_success_timestamp_seconds";
 
 /// How many instances each control plane and service has in each state.
 #[derive(Default)]
-pub struct Census(BTreeMap<(String, String), BTreeMap<State, usize>>);
+pub struct StateCounts(BTreeMap<(String, String), BTreeMap<State, usize>>);
 
-impl Census {
+impl StateCounts {
     pub fn of(outcomes: &[&Outcome]) -> Self {
-        let mut census = Self::default();
+        let mut state_counts = Self::default();
         for Outcome { row, state, .. } in outcomes {
             let key = (row.id.control_plane.to_string(), row.service().to_owned());
-            *census.0.entry(key).or_default().entry(*state).or_default() += 1;
+            *state_counts.0.entry(key).or_default().entry(*state).or_default() += 1;
         }
-        census
+        state_counts
     }
 }
 
 /// `previous` is the file as the last run left it, for the time of the last success.
-pub fn render(census: &Census, exit: Exit, took: Duration, now: Timestamp, previous: &str) -> String {
+pub fn render(state_counts: &StateCounts, exit: Exit, took: Duration, now: Timestamp, previous: &str) -> String {
     let gauge = |name: &str, help: &str| format!("# HELP {name} {help}\n# TYPE {name} gauge\n");
     let mut text = gauge("reconcile_instances", "Instances by state after the last run.");
-    for ((control_plane, service), counts) in &census.0 {
+    for ((control_plane, service), counts) in &state_counts.0 {
         let labels = format!("control_plane=\"{}\",service=\"{}\"", label(control_plane), label(service));
         // Zeros too, so that an alert resolves and a graph has no holes.
         for state in State::ALL {

@@ -3,7 +3,7 @@
 use console::Style;
 
 use crate::model::{
-    Exit, Problem, State,
+    Diagnostic, Exit, State,
     text::{self, printable},
 };
 
@@ -104,17 +104,17 @@ impl Page {
     }
 
     /// `lead`, the message, and the hint below them.
-    pub fn problem(&mut self, lead: &[Span], problem: &Problem) {
+    pub fn diagnostic(&mut self, lead: &[Span], diagnostic: &Diagnostic) {
         let length = |spans: &[Span]| spans.iter().map(|(_, text)| console::measure_text_width(text)).sum::<usize>();
-        let whole = [lead, &[(Tone::Plain, &problem.message)]].concat();
+        let whole = [lead, &[(Tone::Plain, &diagnostic.message)]].concat();
         match self.look.width.is_some_and(|width| length(&whole) > width && length(lead) > width / 3) {
             true => {
                 self.prose(0, lead);
-                self.hanging(4, 4, &[(Tone::Plain, &problem.message)]);
+                self.hanging(4, 4, &[(Tone::Plain, &diagnostic.message)]);
             }
             false => self.prose(0, &whole),
         }
-        let mut lines = problem.hint.iter().flat_map(|hint| hint.lines());
+        let mut lines = diagnostic.hint.iter().flat_map(|hint| hint.lines());
         if let Some(first) = lines.next() {
             self.prose(4, &[(Tone::Note, "hint: "), (Tone::Plain, first)]);
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Page, Tone, groups};
 use crate::{
     model::{Outcome, State, text},
-    rollout::{Forecast, Pace},
+    rollout::{Forecast, RolloutOptions},
 };
 
 /// The database and the servers that a report is about.
@@ -45,7 +45,7 @@ pub fn summary<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outcome>,
     page.tally(counts.into_iter().map(|((.., state, word), count)| (Tone::of(state), count, word)));
 }
 
-pub fn forecast(page: &mut Page, forecasts: &[Forecast], direct: usize, pace: &Pace) {
+pub fn forecast(page: &mut Page, forecasts: &[Forecast], direct: usize, options: &RolloutOptions) {
     for Forecast { service, resumed, waves, least_time } in forecasts {
         let mut steps = Vec::new();
         if *resumed > 0 {
@@ -57,8 +57,8 @@ pub fn forecast(page: &mut Page, forecasts: &[Forecast], direct: usize, pace: &P
             _ => text::number(*size),
         }));
         let mut line = steps.join(", then ");
-        if waves.iter().any(|size| *size > pace.max_in_flight) {
-            line += &format!(", at most {} at a time", pace.max_in_flight);
+        if waves.iter().any(|size| *size > options.max_in_flight) {
+            line += &format!(", at most {} at a time", options.max_in_flight);
         }
         if !least_time.is_zero() {
             line += &format!("; takes at least {}", text::duration(*least_time));
@@ -66,9 +66,12 @@ pub fn forecast(page: &mut Page, forecasts: &[Forecast], direct: usize, pace: &P
         page.prose(0, &[(Tone::Strong, service), (Tone::Plain, ": "), (Tone::Plain, &line)]);
     }
     if direct > 0 {
-        let why =
-            if pace.no_wait { "with no canary and no health check (--no-wait)" } else { "since only metadata changes" };
-        let tone = if pace.no_wait { Tone::Caution } else { Tone::Plain };
+        let why = if options.no_wait {
+            "with no canary and no health check (--no-wait)"
+        } else {
+            "since only metadata changes"
+        };
+        let tone = if options.no_wait { Tone::Caution } else { Tone::Plain };
         page.prose(0, &[(tone, &format!("{} written at once, {why}", text::count(direct, "instance")))]);
     }
 }
@@ -97,7 +100,7 @@ pub fn status(page: &mut Page, outcomes: &[&Outcome], expand: bool) {
     page.table(0, &[heading].into_iter().chain(rows).collect::<Vec<_>>());
     page.blank();
     let explained = outcomes.iter().copied().filter(|outcome| outcome.reason.is_some());
-    groups::draw_notable(page, explained, groups::Detail { expand, shows_changes: false });
+    groups::draw_notable(page, explained, groups::Grouping { expand, shows_changes: false });
     summary(page, outcomes.iter().copied(), "drifted");
 }
 

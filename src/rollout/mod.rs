@@ -1,9 +1,9 @@
 //! Decides which instance goes next, and which must not. Pure.
 
 pub mod fleet;
-pub mod pace;
+pub mod options;
 pub mod schedule;
 mod waves;
 
-pub use pace::{Duty, Forecast, Pace};
+pub use options::{Action, Forecast, RolloutOptions};
 pub use waves::Waves;

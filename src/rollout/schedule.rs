@@ -4,21 +4,21 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::fleet;
 use crate::{
-    model::{InstanceId, Problem, text},
-    plan::{Candidate, Setting},
+    model::{Diagnostic, InstanceId, text},
+    plan::{Candidate, FieldValue},
 };
 
 /// The go-ahead for one instance.
 pub struct Turn {
     pub candidate: Candidate,
     /// The values that nobody else gets until it has passed. A canary has some.
-    pub claims: Vec<Setting>,
+    pub claims: Vec<FieldValue>,
     /// An earlier run wrote the values.
     pub is_resumed: bool,
 }
 
 /// How a turn has ended.
-pub enum Fate {
+pub enum StepResult {
     Passed,
     /// `counts` against the failure budget.
     Failed {
@@ -27,7 +27,7 @@ pub enum Fate {
     /// It may have the new values, and nothing is known about how they do.
     Inconclusive,
     /// Not written. It still has these values from another run, which have not passed.
-    Withdrawn(Vec<Setting>),
+    Withdrawn(Vec<FieldValue>),
     /// Not written yet, since it no longer makes the canary that it was picked as.
     Reranked(Candidate),
 }
@@ -36,18 +36,18 @@ pub enum Fate {
 pub struct Schedule<T> {
     /// Best canary first.
     queue: VecDeque<(Candidate, T)>,
-    proven: HashSet<Setting>,
-    claimed: HashSet<Setting>,
-    barred: HashMap<Setting, Problem>,
+    proven: HashSet<FieldValue>,
+    claimed: HashSet<FieldValue>,
+    barred: HashMap<FieldValue, Diagnostic>,
     later_waves: std::vec::IntoIter<usize>,
     /// How many more may start in this wave.
     places: usize,
     unsettled: usize,
-    /// Instances that had passed and are unwell again. Nothing starts meanwhile.
+    /// Instances that had passed and are unhealthy again. Nothing starts meanwhile.
     relapsed: usize,
     failed: Vec<InstanceId>,
     max_failures: usize,
-    halted: Vec<(T, Problem)>,
+    halted: Vec<(T, Diagnostic)>,
 }
 
 impl<T> Schedule<T> {
@@ -83,7 +83,7 @@ impl<T> Schedule<T> {
         Some(self.places)
     }
 
-    pub fn next(&mut self) -> Option<(Turn, T)> {
+    pub fn next_turn(&mut self) -> Option<(Turn, T)> {
         if self.places == 0 || self.relapsed > 0 {
             return None;
         }
@@ -105,21 +105,21 @@ impl<T> Schedule<T> {
     }
 
     /// Returns the item unless it has gone back into the queue.
-    pub fn settle(&mut self, turn: &Turn, id: &InstanceId, fate: Fate, item: T) -> Option<T> {
+    pub fn settle(&mut self, turn: &Turn, id: &InstanceId, result: StepResult, item: T) -> Option<T> {
         self.unsettled -= 1;
         turn.claims.iter().for_each(|setting| _ = self.claimed.remove(setting));
-        match fate {
-            Fate::Passed => self.proven.extend(turn.claims.iter().cloned()),
-            Fate::Failed { counts } => {
+        match result {
+            StepResult::Passed => self.proven.extend(turn.claims.iter().cloned()),
+            StepResult::Failed { counts } => {
                 self.failed.extend(counts.then(|| id.clone()));
                 self.bar(&turn.claims, &format!("failed on {id}"));
             }
-            Fate::Inconclusive => self.bar(&turn.claims, &format!("has not passed on {id}")),
-            Fate::Withdrawn(unpassed) => {
+            StepResult::Inconclusive => self.bar(&turn.claims, &format!("has not passed on {id}")),
+            StepResult::Withdrawn(unpassed) => {
                 self.places += usize::from(!turn.is_resumed);
                 self.bar(&unpassed, &format!("has not passed on {id}"));
             }
-            Fate::Reranked(candidate) => {
+            StepResult::Reranked(candidate) => {
                 self.places += 1;
                 let place = self.queue.partition_point(|(other, _)| other.rank <= candidate.rank);
                 self.queue.insert(place, (candidate, item));
@@ -140,7 +140,7 @@ impl<T> Schedule<T> {
     }
 
     /// The instances that will not be written after all, each with the reason.
-    pub fn take_halted(&mut self) -> Vec<(T, Problem)> {
+    pub fn take_halted(&mut self) -> Vec<(T, Diagnostic)> {
         std::mem::take(&mut self.halted)
     }
 
@@ -152,15 +152,18 @@ impl<T> Schedule<T> {
         self.queue.is_empty() && self.unsettled == 0
     }
 
-    fn bar(&mut self, settings: &[Setting], what: &str) {
+    fn bar(&mut self, settings: &[FieldValue], what: &str) {
         self.barred.extend(settings.iter().map(|setting| (setting.clone(), fleet::halt(setting, what))));
         self.halt_waiting();
     }
 
     fn halt_waiting(&mut self) {
         let over_budget = (self.failed.len() > self.max_failures).then(|| {
-            Problem::new(format!("the rollout of its service halted after {} failed", text::some_of(&self.failed, 3)))
-                .hint("correct the cause and run again; --max-failures allows more failures")
+            Diagnostic::new(format!(
+                "the rollout of its service halted after {} failed",
+                text::some_of(&self.failed, 3)
+            ))
+            .hint("correct the cause and run again; --max-failures allows more failures")
         });
         if self.barred.is_empty() && over_budget.is_none() {
             return;

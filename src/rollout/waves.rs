@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::model::Problem;
+use crate::model::Diagnostic;
 
 /// The sizes of the first waves of a rollout.
 #[derive(Clone)]
@@ -39,14 +39,14 @@ impl Default for Waves {
 }
 
 impl FromStr for Waves {
-    type Err = Problem;
+    type Err = Diagnostic;
 
-    fn from_str(text: &str) -> Result<Self, Problem> {
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let sizes = text.split(',').map(str::trim).map(|size| match size.strip_suffix('%') {
             Some(percent) => percent.parse().ok().filter(|percent| (1..=100).contains(percent)).map(WaveSize::Percent),
             None => size.parse().ok().filter(|count| *count > 0).map(WaveSize::Instances),
         });
         let sizes = sizes.collect::<Option<_>>();
-        sizes.map(Self).ok_or_else(|| Problem::new("expected counts or percentages above zero, such as 1,10%"))
+        sizes.map(Self).ok_or_else(|| Diagnostic::new("expected counts or percentages above zero, such as 1,10%"))
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::{Surveyor, kinds_of};
+use super::{Scanner, kinds_of};
 use crate::{
-    cluster::{Api, Error, Page, Scope},
+    cluster::{Api, Error, ListPage, ListScope},
     config::Selectors,
-    model::{InstanceId, InstanceName, Problem, Row, text},
+    model::{Diagnostic, InstanceId, InstanceName, Row, text},
 };
 
 pub struct Located {
@@ -26,12 +26,12 @@ pub enum Search {
 
 pub enum NotLocated {
     /// There is none, or more than one.
-    BadName(Problem),
+    BadName(Diagnostic),
     /// A control plane could not be searched.
-    Unknown(Problem),
+    Unknown(Diagnostic),
 }
 
-impl Surveyor {
+impl Scanner {
     pub async fn locate(
         &self,
         name: &InstanceName,
@@ -40,8 +40,8 @@ impl Surveyor {
         search: Search,
     ) -> Result<Located, NotLocated> {
         if name.has_glob() {
-            let problem = Problem::new(format!("{name} is a pattern, and this takes exactly one instance"));
-            return Err(NotLocated::BadName(problem.hint("write its name in full")));
+            let diagnostic = Diagnostic::new(format!("{name} is a pattern, and this takes exactly one instance"));
+            return Err(NotLocated::BadName(diagnostic.hint("write its name in full")));
         }
         let selectors = Selectors { instance: vec![name.clone()], ..selectors.clone() };
         let mut found: Vec<_> = rows.iter().filter(|row| selectors.matches(row)).cloned().collect();
@@ -66,12 +66,12 @@ impl Surveyor {
                         let is_new = |row: &Row| selectors.matches(row) && Row::find(rows, &row.id).is_none();
                         found.extend(ids.into_iter().map(Row::unlisted).filter(is_new).map(Arc::new));
                     }
-                    Err(Error::Forbidden(problem)) => forbidden = Some(problem),
-                    Err(error) => return Err(NotLocated::Unknown(cannot_search(name, error.problem()))),
+                    Err(Error::Forbidden(diagnostic)) => forbidden = Some(diagnostic),
+                    Err(error) => return Err(NotLocated::Unknown(cannot_search(name, error.diagnostic()))),
                 }
             }
-            if let Some(problem) = forbidden.filter(|_| found.is_empty() && name.namespace.is_none()) {
-                return Err(NotLocated::BadName(cannot_search(name, problem)));
+            if let Some(diagnostic) = forbidden.filter(|_| found.is_empty() && name.namespace.is_none()) {
+                return Err(NotLocated::BadName(cannot_search(name, diagnostic)));
             }
         }
         match &found[..] {
@@ -79,10 +79,11 @@ impl Surveyor {
             [] => {
                 let known = rows.iter().map(|row| &*row.id.name).filter(|known| *known != name.name);
                 let hint = text::did_you_mean(&name.name, known);
-                let problem =
-                    Problem::new(format!("there is no instance {name} of a kind that the portal or a profile names"));
+                let diagnostic = Diagnostic::new(format!(
+                    "there is no instance {name} of a kind that the portal or a profile names"
+                ));
                 Err(NotLocated::BadName(
-                    problem.hint(hint.unwrap_or_else(|| "reconcile status lists the instances".into())),
+                    diagnostic.hint(hint.unwrap_or_else(|| "reconcile status lists the instances".into())),
                 ))
             }
             _ => Err(NotLocated::BadName(name.ambiguity(found.iter().map(|row| &row.id)))),
@@ -90,7 +91,7 @@ impl Surveyor {
     }
 }
 
-fn cannot_search(name: &InstanceName, cause: Problem) -> Problem {
+fn cannot_search(name: &InstanceName, cause: Diagnostic) -> Diagnostic {
     let cause = cause.about(format_args!("cannot look for {name}"));
     match name.control_plane {
         Some(_) => cause,
@@ -105,8 +106,8 @@ async fn search_kind(api: &Api, name: &InstanceName) -> Result<Vec<InstanceId>, 
         (Some(namespace), true) => namespace,
         (None, true) => {
             let mut ids = Vec::new();
-            let scope = Scope { name: Some(&name.name), ..Scope::namespace("") };
-            let add = |page: Page| ids.extend(page.items.iter().map(|item| api.id(item.namespace(), item.name())));
+            let scope = ListScope { name: Some(&name.name), ..ListScope::namespace("") };
+            let add = |page: ListPage| ids.extend(page.items.iter().map(|item| api.id(item.namespace(), item.name())));
             return api.list(scope, |_| true, add).await.map(|_| ids);
         }
     };

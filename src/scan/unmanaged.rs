@@ -7,10 +7,10 @@ use std::{
 
 use futures::future::{join_all, try_join_all};
 
-use super::{Surveyor, gather::gather};
+use super::{Scanner, fetch::fetch};
 use crate::{
     cluster::{Api, Cluster, Error},
-    model::{InstanceId, Kind, Problem, Row},
+    model::{Diagnostic, InstanceId, Kind, Row},
 };
 
 #[derive(Default)]
@@ -20,9 +20,9 @@ pub struct Unmanaged(Mutex<Found>);
 pub struct Found {
     pub ids: BTreeSet<InstanceId>,
     /// Lists that the role does not allow.
-    pub forbidden: Vec<Problem>,
+    pub forbidden: Vec<Diagnostic>,
     /// Lists that failed for another reason.
-    pub failed: Vec<Problem>,
+    pub failed: Vec<Diagnostic>,
 }
 
 impl Unmanaged {
@@ -33,7 +33,7 @@ impl Unmanaged {
     pub(super) fn add_gap(&self, error: &Error) {
         self.with(|found| {
             let gaps = if matches!(error, Error::Forbidden(_)) { &mut found.forbidden } else { &mut found.failed };
-            gaps.extend(Some(error.problem()).filter(|gap| !gaps.contains(gap)));
+            gaps.extend(Some(error.diagnostic()).filter(|gap| !gaps.contains(gap)));
         });
     }
 
@@ -52,22 +52,22 @@ pub fn kinds_of(rows: &[Arc<Row>]) -> BTreeSet<Arc<Kind>> {
     kinds
 }
 
-impl Surveyor {
-    /// Lists the kinds on a control plane that a survey of `surveyed` does not.
+impl Scanner {
+    /// Lists the kinds on a control plane that a scan of `scanned` does not.
     pub async fn list_other_kinds(
         &self,
         control_plane: &str,
         kinds: &BTreeSet<Arc<Kind>>,
-        surveyed: &[Arc<Row>],
+        scanned: &[Arc<Row>],
         found: &Unmanaged,
     ) {
-        let here = surveyed.iter().filter(|row| *row.id.control_plane == *control_plane);
+        let here = scanned.iter().filter(|row| *row.id.control_plane == *control_plane);
         let covered: BTreeSet<_> = here.map(|row| (&row.id.kind.name, row.id.kind.group())).collect();
         let apis = async { self.known_apis(&self.connect(control_plane).await?, kinds).await };
         match apis.await {
             Ok(apis) => {
                 let others = apis.iter().filter(|api| !covered.contains(&(&api.kind().name, api.kind().group())));
-                join_all(others.map(|api| gather(api, Vec::new(), Some(found), |_, _| {}))).await;
+                join_all(others.map(|api| fetch(api, Vec::new(), Some(found), |_, _| {}))).await;
             }
             Err(error) => found.add_gap(&error),
         }

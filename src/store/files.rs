@@ -9,7 +9,7 @@ use std::{
 
 use serde::Deserialize;
 
-use crate::model::Problem;
+use crate::model::Diagnostic;
 
 /// What every stored format has. It is read first, so that a newer file is not called damaged.
 #[derive(Deserialize)]
@@ -29,7 +29,7 @@ impl StateDir {
     }
 
     /// Writes a file in one of its folders, for the owner's eyes only.
-    pub fn store(&self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<File, Problem> {
+    pub fn store(&self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<File, Diagnostic> {
         // A folder that was made for the purpose; one that is in use or shared is not ours to close.
         let is_shared = self.0.metadata().is_ok_and(|found| found.permissions().mode() & 0o3000 != 0);
         if !is_shared && self.0.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
@@ -45,14 +45,14 @@ impl StateDir {
     }
 
     /// Whether a run could keep its journal here.
-    pub fn probe(&self) -> Result<(), Problem> {
+    pub fn probe(&self) -> Result<(), Diagnostic> {
         let path = self.runs().join(".probe");
         self.store(&path, |file| file.write_all(b"\n"))?;
         std::fs::remove_file(path).map_err(|error| self.unwritable(&error))
     }
 
-    pub(super) fn unwritable(&self, error: &io::Error) -> Problem {
-        Problem::new(format!("cannot write the journal in {}: {error}", self.0.display()))
+    pub(super) fn unwritable(&self, error: &io::Error) -> Diagnostic {
+        Diagnostic::new(format!("cannot write the journal in {}: {error}", self.0.display()))
             .hint("nothing is changed without its record; make room there, or choose another --state-dir")
     }
 }

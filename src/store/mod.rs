@@ -7,5 +7,5 @@ mod write;
 
 pub use files::{StateDir, Versioned, write_atomically};
 pub use read::{Listed, Run};
-pub use record::{Approved, Command, Ending, Header, new_run_id};
+pub use record::{Approved, Ending, Header, RunKind, new_run_id};
 pub use write::Journal;

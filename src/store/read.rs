@@ -10,10 +10,10 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    Approved, Command, Ending, Header, StateDir, Versioned,
+    Approved, Ending, Header, RunKind, StateDir, Versioned,
     record::{Record, VERSION, tally},
 };
-use crate::model::{Problem, text};
+use crate::model::{Diagnostic, text};
 
 /// More than a footer takes.
 const TAIL_BYTES: u64 = 1024;
@@ -41,47 +41,47 @@ impl Run {
 
 impl StateDir {
     /// Every run, newest first. Those that cannot be read come with their id and the reason.
-    pub fn list(&self) -> Result<(Vec<Listed>, BTreeMap<String, Problem>), Problem> {
+    pub fn list(&self) -> Result<(Vec<Listed>, BTreeMap<String, Diagnostic>), Diagnostic> {
         let (mut runs, mut damaged) = (Vec::new(), BTreeMap::new());
         for (id, path) in self.journals()? {
             match read_ends(&path).and_then(|ends| ends.map_or_else(|| Ok(read_whole(&path)?.listed), Ok)) {
                 Ok(listed) => runs.push(listed),
-                Err(problem) => _ = damaged.insert(id, about(&path, problem)),
+                Err(diagnostic) => _ = damaged.insert(id, about(&path, diagnostic)),
             }
         }
         runs.sort_by_key(|run| std::cmp::Reverse(run.header.started));
         Ok((runs, damaged))
     }
 
-    pub fn run(&self, id: &str) -> Result<Run, Problem> {
+    pub fn run(&self, id: &str) -> Result<Run, Diagnostic> {
         let journals = self.journals()?;
         let Some(path) = journals.get(id) else {
-            let problem = Problem::new(format!("there is no run {id} in {}", self.0.display()));
-            return Err(problem.hint("reconcile history lists the runs; those of cron are in its own --state-dir"));
+            let diagnostic = Diagnostic::new(format!("there is no run {id} in {}", self.0.display()));
+            return Err(diagnostic.hint("reconcile history lists the runs; those of cron are in its own --state-dir"));
         };
-        read_whole(path).map_err(|problem| about(path, problem))
+        read_whole(path).map_err(|diagnostic| about(path, diagnostic))
     }
 
     /// The newest run that may have changed a field.
-    pub fn last_that_wrote(&self) -> Result<Run, Problem> {
+    pub fn last_that_wrote(&self) -> Result<Run, Diagnostic> {
         let (runs, damaged) = self.list()?;
         let mut runs =
-            runs.iter().filter(|run| run.header.command != Command::ForceDelete).map(|run| self.run(&run.header.id));
+            runs.iter().filter(|run| run.header.command != RunKind::ForceDelete).map(|run| self.run(&run.header.id));
         let last =
             runs.find(|run| run.as_ref().map_or(true, |run| run.possibly_written().next().is_some())).transpose()?;
         // Ids start with the time. Passing over a newer run would undo the wrong one.
         let second = |id: &str| id.rsplit_once('-').map(|(time, _)| time.to_owned());
         let is_newer = |id: &str| last.as_ref().is_none_or(|run| second(id) >= second(&run.listed.header.id));
-        if let Some((_, problem)) = damaged.into_iter().rfind(|(id, _)| is_newer(id)) {
-            return Err(problem);
+        if let Some((_, diagnostic)) = damaged.into_iter().rfind(|(id, _)| is_newer(id)) {
+            return Err(diagnostic);
         }
         last.ok_or_else(|| {
-            Problem::new(format!("no run in {} has changed a field", self.0.display()))
+            Diagnostic::new(format!("no run in {} has changed a field", self.0.display()))
                 .hint("the runs of cron or of another user are in their own --state-dir")
         })
     }
 
-    fn journals(&self) -> Result<BTreeMap<String, PathBuf>, Problem> {
+    fn journals(&self) -> Result<BTreeMap<String, PathBuf>, Diagnostic> {
         let paths = fs::read_dir(self.runs()).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let paths: Vec<_> = match paths {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -92,26 +92,26 @@ impl StateDir {
     }
 }
 
-fn about(path: &Path, problem: Problem) -> Problem {
-    problem.about(format_args!("journal {}", path.display()))
+fn about(path: &Path, diagnostic: Diagnostic) -> Diagnostic {
+    diagnostic.about(format_args!("journal {}", path.display()))
 }
 
-fn unreadable(error: io::Error) -> Problem {
-    Problem::new(format!("cannot read it: {error}")).hint("only the user who made a run can read its journal")
+fn unreadable(error: io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot read it: {error}")).hint("only the user who made a run can read its journal")
 }
 
-fn damaged(what: String) -> Problem {
-    Problem::new(what).hint("restore it from a backup, or move it out of the folder")
+fn damaged(what: String) -> Diagnostic {
+    Diagnostic::new(what).hint("restore it from a backup, or move it out of the folder")
 }
 
-fn open(path: &Path) -> Result<(Header, BufReader<File>), Problem> {
+fn open(path: &Path) -> Result<(Header, BufReader<File>), Diagnostic> {
     let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
     let mut line = Vec::new();
     reader.read_until(b'\n', &mut line).map_err(unreadable)?;
     if let Ok(Versioned { version }) = serde_json::from_slice(&line)
         && version > VERSION
     {
-        return Err(Problem::new(format!(
+        return Err(Diagnostic::new(format!(
             "it has the newer format {version}, and this reconcile reads up to {VERSION}"
         ))
         .hint("upgrade reconcile"));
@@ -121,7 +121,7 @@ fn open(path: &Path) -> Result<(Header, BufReader<File>), Problem> {
 }
 
 /// The summary from the first and the last line alone, if the run has finished.
-fn read_ends(path: &Path) -> Result<Option<Listed>, Problem> {
+fn read_ends(path: &Path) -> Result<Option<Listed>, Diagnostic> {
     let (header, mut reader) = open(path)?;
     let mut tail = Vec::new();
     let length = reader.get_ref().metadata().map_err(unreadable)?.len();
@@ -136,7 +136,7 @@ fn read_ends(path: &Path) -> Result<Option<Listed>, Problem> {
     })
 }
 
-fn read_whole(path: &Path) -> Result<Run, Problem> {
+fn read_whole(path: &Path) -> Result<Run, Diagnostic> {
     let (header, reader) = open(path)?;
     let (mut entries, mut finished) = (Vec::<(Approved, Option<Ending>)>::new(), None);
     let mut lines = reader.split(b'\n').zip(2..).peekable();

@@ -17,7 +17,7 @@ pub struct Header {
     pub started: Timestamp,
     /// `user@host`.
     pub who: String,
-    pub command: Command,
+    pub command: RunKind,
     /// The run that a rollback undoes.
     pub undoes: Option<String>,
     pub portal: String,
@@ -27,7 +27,7 @@ pub struct Header {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Command {
+pub enum RunKind {
     Apply,
     Rollback,
     ForceDelete,
@@ -78,12 +78,12 @@ pub struct Footer {
 }
 
 impl Header {
-    pub fn new(id: String, who: String, command: Command, undoes: Option<String>, portal: String) -> Self {
+    pub fn new(id: String, who: String, command: RunKind, undoes: Option<String>, portal: String) -> Self {
         Self { version: VERSION, id, started: Timestamp::now(), who, command, undoes, portal, instances: 0 }
     }
 }
 
-impl Command {
+impl RunKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Apply => "apply",

@@ -13,7 +13,7 @@ use super::{
     Approved, Ending, Header, StateDir,
     record::{Footer, Record, tally},
 };
-use crate::model::{Change, Problem};
+use crate::model::{Change, Diagnostic};
 
 pub struct Journal<'a> {
     pub run: String,
@@ -21,7 +21,7 @@ pub struct Journal<'a> {
     file: File,
     results: RefCell<Vec<Option<String>>>,
     /// After a failed write the file may end in half a line, so nothing more is added.
-    failure: OnceCell<Problem>,
+    failure: OnceCell<Diagnostic>,
 }
 
 fn line(record: &impl Serialize) -> Vec<u8> {
@@ -36,7 +36,7 @@ impl<'a> Journal<'a> {
         state: &'a StateDir,
         header: Header,
         approved: impl ExactSizeIterator<Item = Approved>,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, Diagnostic> {
         let header = Header { instances: approved.len(), ..header };
         let file = state.store(&state.runs().join(format!("{}.jsonl", header.id)), |file| {
             file.write_all(&line(&header))?;
@@ -56,11 +56,11 @@ impl<'a> Journal<'a> {
     }
 
     /// Why no further write may be made.
-    pub fn failure(&self) -> Option<&Problem> {
+    pub fn failure(&self) -> Option<&Diagnostic> {
         self.failure.get()
     }
 
-    pub fn finish(self) -> Result<(), Problem> {
+    pub fn finish(self) -> Result<(), Diagnostic> {
         let results = tally(self.results.borrow().iter().map(Option::as_deref));
         self.append(&Record::Finished(Footer { time: Timestamp::now(), results }));
         self.note(self.file.sync_all());

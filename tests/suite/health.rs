@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use reconcile::{
     config::Config,
     model::{InstanceId, Kind, Object, Row, SecretStamp, SecretValue},
-    plan::{Goal, Moment, Planner, Rules, Subject},
+    plan::{Goal, LiveInstance, Moment, Planner, Rules},
 };
 use serde_json::{Value, json};
 
@@ -18,23 +18,23 @@ pub fn planner(config: &str) -> Planner {
     Planner { profiles, templates, holds: Vec::new(), rules, goal: Goal::Portal }
 }
 
-pub fn subject(object: &Value, cells: &[(&str, &str)], secret: Option<&str>) -> Subject {
+pub fn subject(object: &Value, cells: &[(&str, &str)], secret: Option<&str>) -> LiveInstance {
     let kind = Kind::new(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).into();
     let id = InstanceId { control_plane: "zone".into(), namespace: "acme".into(), name: "x".into(), kind };
     let cells = cells.iter().map(|(column, text)| (Arc::from(*column), Arc::from(*text))).collect();
     let stamp = SecretStamp { name: "status-secret".into(), key: "statusKey".into(), resource_version: "1".into() };
     let secrets = secret.map(|content| SecretValue { stamp, content: content.into() }).into_iter().collect();
-    Subject {
+    LiveInstance {
         row: Row { id, cells, defect: None }.into(),
         live: Object::from_json(object.to_string().as_bytes()).unwrap(),
         secrets,
     }
 }
 
-fn state_and_health(subject: Subject) -> (&'static str, &'static str) {
+fn state_and_health(subject: LiveInstance) -> (&'static str, &'static str) {
     let (planner, now) = (planner(""), "2027-01-02T17:45:00Z".parse().unwrap());
-    let draft = planner.draft(&subject, None, now);
-    let outcome = planner.judge(subject, draft, None, Moment::BeforeApproval, now).outcome;
+    let proposal = planner.propose(&subject, None, now);
+    let outcome = planner.classify(subject, proposal, None, Moment::BeforeApproval, now).outcome;
     (outcome.state.name(), outcome.health.unwrap().name())
 }
 

@@ -6,7 +6,7 @@ use proptest::{
 };
 use reconcile::{
     model::{Change, FieldPath, Object},
-    plan::{Goal, Subject, Undo, patch},
+    plan::{Goal, LiveInstance, Undo, patch},
 };
 use serde_json::{Value, json};
 
@@ -65,15 +65,15 @@ fn leaves(value: &Value, keys: &[String]) -> Vec<(FieldPath, Value)> {
 }
 
 /// The subject and its change, unless the intent runs into a scalar.
-fn planned(object: &Value, intent: &Value) -> Option<(Subject, Change)> {
+fn planned(object: &Value, intent: &Value) -> Option<(LiveInstance, Change)> {
     let subject = subject(object, &[("hardcoded", &intent.to_string())], None);
-    let draft = planner("").draft(&subject, None, jiff::Timestamp::UNIX_EPOCH);
-    match draft.refusal {
+    let proposal = planner("").propose(&subject, None, jiff::Timestamp::UNIX_EPOCH);
+    match proposal.refusal {
         Some(refusal) => {
             assert!(refusal.message.contains("is not an object"), "{refusal}");
             None
         }
-        None => Some((subject, draft.change)),
+        None => Some((subject, proposal.change)),
     }
 }
 
@@ -109,7 +109,7 @@ proptest! {
         let written = subject(&after, &[], None);
         let mut planner = planner("");
         planner.goal = Goal::Undo([(written.row.id.clone(), Undo { uid: "u".into(), change })].into());
-        let inverse = planner.draft(&written, None, jiff::Timestamp::UNIX_EPOCH).change;
+        let inverse = planner.propose(&written, None, jiff::Timestamp::UNIX_EPOCH).change;
         prop_assert_eq!(patched(&after, &written.live, &inverse), object);
     }
 }

@@ -9,42 +9,45 @@ use crate::{
     cli::{
         app::{App, who},
         apply_args::ApplyArgs,
-        doubts, plan_file,
+        plan_file,
         progress::Progress,
         question,
         scope::Scope,
         session::{self, Session},
+        warnings,
     },
     executor,
-    model::{Exit, InstanceId, Outcome, Problem, State, text},
-    plan::{Finding, Rules, saved::SavedPlan},
+    model::{Diagnostic, Exit, InstanceId, Outcome, State, text},
+    plan::{InstancePlan, Rules, saved::SavedPlan},
     portal::LockKey,
     report::{
         self, Tone, groups,
         json::{Document, HealthOf},
         run::Targets,
     },
-    rollout::{Duty, Pace, fleet},
-    scan::Surveyor,
-    store::{Command, Header, Run, new_run_id},
+    rollout::{Action, RolloutOptions, fleet},
+    scan::Scanner,
+    store::{Header, Run, RunKind, new_run_id},
 };
 
-/// One run on its way from the survey to the summary.
+/// One run on its way from the scan to the summary.
 struct Review<'a> {
     app: &'a App,
     args: &'a ApplyArgs,
-    surveyor: Arc<Surveyor>,
-    pace: Pace,
+    scanner: Arc<Scanner>,
+    options: RolloutOptions,
     saved: Option<SavedPlan>,
-    findings: Vec<Finding>,
+    plans: Vec<InstancePlan>,
     /// Outside the saved plan, and read only for their marks.
     bystanders: BTreeSet<InstanceId>,
 }
 
-pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exit, Problem> {
+pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exit, Diagnostic> {
     let will_ask = !args.diff && !args.yes;
     if will_ask && !app.ui.is_interactive() {
-        return Err(Problem::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to apply"));
+        return Err(
+            Diagnostic::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to apply")
+        );
     }
     args.save.iter().try_for_each(|path| app.check_output(path))?;
     let undoes = undone.as_ref().map(|run| run.listed.header.id.clone());
@@ -52,13 +55,13 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
     let mut session = Session::open(app, &args.selectors).await?;
     match session.verify_holds(app) {
         // A hold on an instance that has since gone must not stand in the way of an undo.
-        Err(problem) if undone.is_some() => app.ui.warning(&problem),
+        Err(diagnostic) if undone.is_some() => app.ui.warning(&diagnostic),
         verified => verified?,
     }
-    doubts::about_portal(app, &session).iter().for_each(|doubt| app.ui.warning(doubt));
-    let mut review = Review::survey(app, args, &session, saved, undone.as_ref()).await;
+    warnings::about_portal(app, &session).iter().for_each(|warning| app.ui.warning(warning));
+    let mut review = Review::scan(app, args, &session, saved, undone.as_ref()).await;
     if review.outcomes().next().is_none() && !args.selectors.is_by_control_plane() {
-        return Err(Problem::new("the selectors match no instance of that run or plan")
+        return Err(Diagnostic::new("the selectors match no instance of that run or plan")
             .hint("leave them out to see its instances"));
     }
     let targets = session.targets(!args.no_dry_run);
@@ -70,23 +73,23 @@ pub async fn run(app: &App, args: &ApplyArgs, undone: Option<Run>) -> Result<Exi
     }
     review.show(&targets, will_ask);
     if let Some(path) = &args.save {
-        let saved = plan_file::save(path, &review.findings, undoes.clone(), &review.surveyor.planner.rules.only)?;
+        let saved = plan_file::save(path, &review.plans, undoes.clone(), &review.scanner.planner.rules.only)?;
         app.ui.aside(&saved);
     }
 
     let is_going_ahead = !args.diff && (!will_ask || review.ask().await);
-    if !is_going_ahead || !review.findings.iter().any(|finding| review.duty(finding).is_some()) {
+    if !is_going_ahead || !review.plans.iter().any(|plan| review.action(plan).is_some()) {
         return Ok(review.conclude(&targets, None));
     }
-    let command = if undone.is_some() { Command::Rollback } else { Command::Apply };
+    let command = if undone.is_some() { RunKind::Rollback } else { RunKind::Apply };
     let header = Header::new(run.clone(), who(), command, undoes, session.label.clone());
     let trouble = review.roll_out(session, header).await?;
     let exit = review.conclude(&targets, Some(&run));
-    Ok(trouble.inspect(|problem| app.ui.error(problem)).map_or(exit, |_| Exit::Trouble))
+    Ok(trouble.inspect(|diagnostic| app.ui.error(diagnostic)).map_or(exit, |_| Exit::Trouble))
 }
 
 impl<'a> Review<'a> {
-    async fn survey(
+    async fn scan(
         app: &'a App,
         args: &'a ApplyArgs,
         session: &Session,
@@ -99,64 +102,64 @@ impl<'a> Review<'a> {
             (None, Some(saved)) => Scope::of_plan(session, &args.selectors, saved),
             (None, None) => Scope::of_portal(session, &args.selectors),
         };
-        let pace = args.pace(app);
+        let options = args.options(app);
         let rules = Rules {
             only,
             allow_downgrade: args.allow_downgrade,
             retry_failed: args.retry_failed,
-            timeout: pace.timeout,
+            timeout: options.timeout,
         };
-        let surveyor = session.surveyor(app, rules, scope.goal, !args.no_dry_run);
-        let mut findings = session::survey(app, &surveyor, &scope.rows, None).await;
-        let bystanders = saved.as_ref().map(|saved| saved.retain_concerned(&mut findings)).unwrap_or_default();
-        findings.extend(scope.gone);
-        Self { app, args, surveyor, pace, saved, findings, bystanders }
+        let scanner = session.scanner(app, rules, scope.goal, !args.no_dry_run);
+        let mut plans = session::scan(app, &scanner, &scope.rows, None).await;
+        let bystanders = saved.as_ref().map(|saved| saved.retain_concerned(&mut plans)).unwrap_or_default();
+        plans.extend(scope.gone);
+        Self { app, args, scanner, options, saved, plans, bystanders }
     }
 
-    fn duty(&self, finding: &Finding) -> Option<Duty> {
-        self.pace.duty(&self.surveyor.planner, finding)
+    fn action(&self, plan: &InstancePlan) -> Option<Action> {
+        self.options.action(&self.scanner.planner, plan)
     }
 
     fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         let is_reported = |it: &&Outcome| it.state == State::Failed || !self.bystanders.contains(&it.row.id);
-        self.findings.iter().map(|finding| &finding.outcome).filter(is_reported)
+        self.plans.iter().map(|plan| &plan.outcome).filter(is_reported)
     }
 
     /// Withholds what the saved plan, `--max-changes` or a halt rules out.
     fn guard(&mut self) {
         if let Some(saved) = &self.saved {
-            saved.narrow(&mut self.findings);
+            saved.narrow(&mut self.plans);
         }
-        let planner = &self.surveyor.planner;
+        let planner = &self.scanner.planner;
         let halt =
-            |findings: &mut [Finding]| fleet::halt_followers(planner, findings, |it| self.pace.settles(planner, it));
-        halt(&mut self.findings);
+            |plans: &mut [InstancePlan]| fleet::halt_followers(planner, plans, |it| self.options.settles(planner, it));
+        halt(&mut self.plans);
         if let Some(most) = self.args.max_changes.or(self.app.defaults().max_changes) {
-            fleet::limit_changes(planner, &mut self.findings, most);
-            halt(&mut self.findings);
+            fleet::limit_changes(planner, &mut self.plans, most);
+            halt(&mut self.plans);
         }
     }
 
-    async fn lock(&mut self, session: &mut Session, run: &str) -> Result<(), Problem> {
-        let due = self.findings.iter().filter(|finding| self.duty(finding).is_some());
-        let keys: BTreeSet<_> = due.map(|finding| LockKey::of(&finding.outcome.row)).collect();
+    async fn lock(&mut self, session: &mut Session, run: &str) -> Result<(), Diagnostic> {
+        let due = self.plans.iter().filter(|plan| self.action(plan).is_some());
+        let keys: BTreeSet<_> = due.map(|plan| LockKey::of(&plan.outcome.row)).collect();
         if keys.is_empty() {
             return Ok(());
         }
         let holder = format!("{run} pid {} {}", std::process::id(), who());
         let others: HashMap<_, _> =
             session.portal.lock(keys.into_iter().collect(), &holder).await?.into_iter().collect();
-        for finding in self.findings.iter_mut().filter(|finding| finding.detail.is_some() && !others.is_empty()) {
-            if let Some(holder) = others.get(&LockKey::of(&finding.outcome.row)) {
-                let duty = self.pace.duty(&self.surveyor.planner, finding);
-                finding.lock_out(
+        for plan in self.plans.iter_mut().filter(|plan| plan.detail.is_some() && !others.is_empty()) {
+            if let Some(holder) = others.get(&LockKey::of(&plan.outcome.row)) {
+                let action = self.options.action(&self.scanner.planner, plan);
+                plan.lock_out(
                     holder,
-                    duty.is_some_and(|duty| duty != Duty::Tidy || self.surveyor.planner.is_undoing()),
+                    action.is_some_and(|action| action != Action::Tidy || self.scanner.planner.is_undoing()),
                 );
             }
         }
-        let is_settled_here = |finding: &Finding| self.pace.settles(&self.surveyor.planner, finding);
-        self.surveyor.notice_new_marks(&mut self.findings, is_settled_here).await;
+        let is_settled_here = |plan: &InstancePlan| self.options.settles(&self.scanner.planner, plan);
+        self.scanner.notice_new_marks(&mut self.plans, is_settled_here).await;
         self.guard();
         Ok(())
     }
@@ -174,7 +177,7 @@ impl<'a> Review<'a> {
             groups::draw_notable(
                 page,
                 self.outcomes(),
-                groups::Detail { expand: self.app.expand, shows_changes: true },
+                groups::Grouping { expand: self.app.expand, shows_changes: true },
             );
             report::run::summary(page, self.outcomes(), "to update");
             if self.only_marked() > 0 {
@@ -183,12 +186,12 @@ impl<'a> Review<'a> {
                     "{instances} with nothing to restore will be marked, so that no run applies the change again"
                 ));
             }
-            let forecasts = self.pace.forecast(&self.surveyor.planner, &self.findings);
-            let is_direct = |finding: &&Finding| finding.is_writable() && self.duty(finding) != Some(Duty::InWave);
-            let direct = self.findings.iter().filter(is_direct).count();
+            let forecasts = self.options.forecast(&self.scanner.planner, &self.plans);
+            let is_direct = |plan: &&InstancePlan| plan.is_writable() && self.action(plan) != Some(Action::InWave);
+            let direct = self.plans.iter().filter(is_direct).count();
             if !self.args.diff && (direct > 0 || !forecasts.is_empty()) {
                 page.blank();
-                report::run::forecast(page, &forecasts, direct, &self.pace);
+                report::run::forecast(page, &forecasts, direct, &self.options);
                 page.blank();
             }
         });
@@ -196,61 +199,61 @@ impl<'a> Review<'a> {
 
     /// How many instances a rollback has nothing to restore on, and marks all the same.
     fn only_marked(&self) -> usize {
-        let is_undoing = self.surveyor.planner.is_undoing();
-        self.findings.iter().filter(|finding| is_undoing && self.duty(finding) == Some(Duty::Tidy)).count()
+        let is_undoing = self.scanner.planner.is_undoing();
+        self.plans.iter().filter(|plan| is_undoing && self.action(plan) == Some(Action::Tidy)).count()
     }
 
     /// Whether to go ahead. With no change to approve, open trials are taken up without a question.
     async fn ask(&mut self) -> bool {
         let patience = self.app.answer_timeout(self.args.answer_timeout);
-        if !self.findings.iter().any(Finding::is_writable) {
+        if !self.plans.iter().any(InstancePlan::is_writable) {
             return self.only_marked() == 0 || question::confirm(self.app, patience, "Mark them?").await;
         }
-        let approved = question::choose(self.app, patience, &self.findings).await;
+        let approved = question::choose(self.app, patience, &self.plans).await;
         if approved.is_empty() {
             self.app.ui.show(|page| page.line(&[(Tone::Plain, "Nothing was applied.")]));
             return false;
         }
         let declined =
-            self.findings.iter_mut().enumerate().filter(|(place, it)| it.is_writable() && !approved.contains(place));
-        declined.for_each(|(_, finding)| finding.withhold(State::Drifted, None));
+            self.plans.iter_mut().enumerate().filter(|(place, it)| it.is_writable() && !approved.contains(place));
+        declined.for_each(|(_, plan)| plan.withhold(State::Drifted, None));
         self.guard();
         true
     }
 
     /// Returns what stopped the run as a whole, if anything did.
-    async fn roll_out(&mut self, session: Session, header: Header) -> Result<Option<Problem>, Problem> {
+    async fn roll_out(&mut self, session: Session, header: Header) -> Result<Option<Diagnostic>, Diagnostic> {
         let (app, state, run) = (self.app, self.app.state()?, header.id.clone());
         let has_news = self.has_news();
-        let is_visible =
-            |finding: &Finding| self.duty(finding).is_some_and(|duty| duty != Duty::Tidy || header.undoes.is_some());
+        let is_visible = |plan: &InstancePlan| {
+            self.action(plan).is_some_and(|action| action != Action::Tidy || header.undoes.is_some())
+        };
         let visible: BTreeSet<_> =
-            self.findings.iter().filter(|it| is_visible(it)).map(|it| it.outcome.row.id.clone()).collect();
-        let resumed = self.findings.iter().filter(|finding| self.duty(finding) == Some(Duty::Resume));
+            self.plans.iter().filter(|it| is_visible(it)).map(|it| it.outcome.row.id.clone()).collect();
+        let resumed = self.plans.iter().filter(|plan| self.action(plan) == Some(Action::Resume));
         let earlier: BTreeSet<_> =
             resumed.filter_map(|it| Some(it.detail.as_ref()?.standing.run().to_owned())).collect();
-        let (due, rest) =
-            std::mem::take(&mut self.findings).into_iter().partition(|finding| self.duty(finding).is_some());
+        let (due, rest) = std::mem::take(&mut self.plans).into_iter().partition(|plan| self.action(plan).is_some());
 
         app.is_writing.set(true);
         let progress = Progress::new(&app.ui, &visible);
         let listener = &|event: executor::Event| progress.handle(event);
-        let (surveyor, pace, interrupt) = (&*self.surveyor, &self.pace, &app.interrupt);
+        let (scanner, options, interrupt) = (&*self.scanner, &self.options, &app.interrupt);
         let setup =
-            executor::Setup { surveyor, pace, portal: session.portal, state: &state, header, interrupt, listener };
+            executor::Setup { scanner, options, portal: session.portal, state: &state, header, interrupt, listener };
         let finished = executor::run(setup, due).await?;
         drop(progress);
 
-        self.findings = rest;
-        self.findings.extend(finished.findings);
-        self.findings.sort_by(|a, b| a.outcome.row.id.cmp(&b.outcome.row.id));
+        self.plans = rest;
+        self.plans.extend(finished.plans);
+        self.plans.sort_by(|a, b| a.outcome.row.id.cmp(&b.outcome.row.id));
         if has_news && !visible.is_empty() {
             app.ui.result(|page| {
                 page.blank();
                 let troubled = self
                     .outcomes()
                     .filter(|it| (it.reason.is_some() || !it.notes.is_empty()) && visible.contains(&it.row.id));
-                groups::draw_notable(page, troubled, groups::Detail { expand: false, shows_changes: false });
+                groups::draw_notable(page, troubled, groups::Grouping { expand: false, shows_changes: false });
                 report::run::summary(page, self.outcomes(), "drifted");
                 if self.outcomes().any(|outcome| outcome.is_written) {
                     report::run::how_to_undo(page, &run, &earlier);

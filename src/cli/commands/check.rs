@@ -8,16 +8,17 @@ use futures::future::join_all;
 use crate::{
     cli::{
         app::App,
-        doubts, permissions,
+        permissions,
         session::{self, Session},
         ui::Ui,
+        warnings,
     },
     cluster::Error,
     config::Selectors,
-    model::{Exit, Problem, Row, State, text},
+    model::{Diagnostic, Exit, Row, State, text},
     plan::{Goal, Rules},
-    report::check::{self, Step},
-    scan::{Surveyor, batches},
+    report::check::{self, Check},
+    scan::{Scanner, batches},
 };
 
 /// Test the set-up, from the config file to permissions
@@ -31,100 +32,104 @@ pub struct CheckArgs {
     selectors: Selectors,
 }
 
-pub fn report_config_failure(ui: &Ui, problem: Problem) {
-    report(ui, &[Step::failed("config", problem)]);
+pub fn report_config_failure(ui: &Ui, diagnostic: Diagnostic) {
+    report(ui, &[Check::failed("config", diagnostic)]);
 }
 
-fn report(ui: &Ui, steps: &[Step]) {
+fn report(ui: &Ui, checks: &[Check]) {
     if ui.is_json {
-        ui.json(&check::to_json(steps));
-    } else if !ui.is_quiet || steps.iter().any(Step::has_failed) {
-        ui.result(|page| check::draw(page, steps));
+        ui.json(&check::to_json(checks));
+    } else if !ui.is_quiet || checks.iter().any(Check::has_failed) {
+        ui.result(|page| check::draw(page, checks));
     }
 }
 
 pub async fn run(app: &App, args: &CheckArgs) -> Exit {
     let config =
         app.config.path.as_ref().map_or("none, so everything is as built in".into(), |path| path.display().to_string());
-    let mut steps = vec![Step::ok("config", config)];
-    steps.push(match app.state().and_then(|state| state.probe().map(|()| state)) {
-        Ok(state) => Step::ok("journal", state.0.display().to_string()),
-        Err(problem) => Step::failed("journal", problem),
+    let mut checks = vec![Check::ok("config", config)];
+    checks.push(match app.state().and_then(|state| state.probe().map(|()| state)) {
+        Ok(state) => Check::ok("journal", state.0.display().to_string()),
+        Err(diagnostic) => Check::failed("journal", diagnostic),
     });
     match Session::open(app, &args.selectors).await {
         Ok(session) => {
-            steps.extend(session.verify_holds(app).err().map(|problem| Step::failed("config", problem)));
-            let could_start = !steps.iter().any(Step::has_failed);
-            steps.extend(check_session(app, &session, &args.selectors).await);
-            report(&app.ui, &steps);
-            match steps.iter().any(Step::has_failed) {
+            checks.extend(session.verify_holds(app).err().map(|diagnostic| Check::failed("config", diagnostic)));
+            let could_start = !checks.iter().any(Check::has_failed);
+            checks.extend(check_session(app, &session, &args.selectors).await);
+            report(&app.ui, &checks);
+            match checks.iter().any(Check::has_failed) {
                 true if could_start => Exit::Trouble,
                 true => Exit::NotStarted,
                 false => Exit::Fine,
             }
         }
-        Err(problem) => {
-            steps.push(Step::failed("portal", problem));
-            report(&app.ui, &steps);
+        Err(diagnostic) => {
+            checks.push(Check::failed("portal", diagnostic));
+            report(&app.ui, &checks);
             Exit::NotStarted
         }
     }
 }
 
-async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> Vec<Step> {
+async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> Vec<Check> {
     let rows = session.selected(selectors);
     let rules = || Rules { only: Vec::new(), allow_downgrade: true, retry_failed: false, timeout: app.timeout(None) };
-    let surveyor = session.surveyor(app, rules(), Goal::Portal, false);
+    let scanner = session.scanner(app, rules(), Goal::Portal, false);
     let mut planes: BTreeSet<_> =
         rows.iter().map(|row| &row.id.control_plane).filter(|name| !name.is_empty()).collect();
     let (instances, on) = (text::count(rows.len(), "instance"), text::count(planes.len(), "control plane"));
-    let mut steps = vec![Step::ok("portal", format!("{}: {instances} on {on}", session.label))];
-    steps.extend(session.portal.probe_locks().err().map(|problem| Step::failed("lock", problem)));
-    steps.extend(doubts::about_portal(app, session).into_iter().map(|problem| Step::warning("portal", problem)));
-    steps.extend(doubts::about_profile_names(app, session).into_iter().map(|problem| Step::warning("config", problem)));
+    let mut checks = vec![Check::ok("portal", format!("{}: {instances} on {on}", session.label))];
+    checks.extend(session.portal.probe_locks().err().map(|diagnostic| Check::failed("lock", diagnostic)));
+    checks.extend(
+        warnings::about_portal(app, session).into_iter().map(|diagnostic| Check::warning("portal", diagnostic)),
+    );
+    checks.extend(
+        warnings::about_profile_names(app, session).into_iter().map(|diagnostic| Check::warning("config", diagnostic)),
+    );
 
     let names = session.control_planes.names();
     planes.extend(names.filter(|name| {
         !selectors.control_plane.is_empty() && selectors.is_by_control_plane() && selectors.allows_control_plane(name)
     }));
     let on_plane = |name: &Arc<str>| rows.iter().filter(|row| row.id.control_plane == *name).cloned().collect();
-    let checked = planes.into_iter().map(|name| check_control_plane(app, &surveyor, name, on_plane(name)));
-    steps.extend(join_all(checked).await.into_iter().flatten());
+    let checked = planes.into_iter().map(|name| check_control_plane(app, &scanner, name, on_plane(name)));
+    checks.extend(join_all(checked).await.into_iter().flatten());
 
     // Templates and values can only be judged against the live object, and by its server.
-    let may_patch = !steps.iter().any(Step::has_failed);
-    let findings = session::survey(app, &session.surveyor(app, rules(), Goal::Portal, may_patch), &rows, None).await;
-    let problems = findings.iter().filter_map(|finding| {
-        let outcome = &finding.outcome;
-        let problem = match outcome.state {
+    let may_patch = !checks.iter().any(Check::has_failed);
+    let plans = session::scan(app, &session.scanner(app, rules(), Goal::Portal, may_patch), &rows, None).await;
+    let diagnostics = plans.iter().filter_map(|plan| {
+        let outcome = &plan.outcome;
+        let diagnostic = match outcome.state {
             State::Refused => outcome.reason.clone(),
             State::Unknown if may_patch => outcome.reason.clone(),
             State::Held => None,
-            _ => surveyor.planner.row_problem(&outcome.row),
+            _ => scanner.planner.row_diagnostic(&outcome.row),
         };
-        Some((problem?, &outcome.row.id))
+        Some((diagnostic?, &outcome.row.id))
     });
-    steps.extend(check::grouped("rows", problems));
-    steps
+    checks.extend(check::grouped("rows", diagnostics));
+    checks
 }
 
-async fn check_control_plane(app: &App, surveyor: &Surveyor, name: &str, rows: Vec<Arc<Row>>) -> Vec<Step> {
-    if let Some(hold) = surveyor.hold_on(name) {
-        return vec![Step::warning(name, Problem::new(format!("not contacted: {hold}")))];
+async fn check_control_plane(app: &App, scanner: &Scanner, name: &str, rows: Vec<Arc<Row>>) -> Vec<Check> {
+    if let Some(hold) = scanner.hold_on(name) {
+        return vec![Check::warning(name, Diagnostic::new(format!("not contacted: {hold}")))];
     }
     let reached = async {
-        let cluster = surveyor.connect(name).await?;
+        let cluster = scanner.connect(name).await?;
         Ok::<_, Error>((cluster.version().await?, cluster))
     };
     let (version, cluster) = match reached.await {
         Ok(reached) => reached,
-        Err(error) => return vec![Step::failed(name, error.problem())],
+        Err(error) => return vec![Check::failed(name, error.diagnostic())],
     };
-    let mut steps = vec![Step::ok(name, format!("{}, Kubernetes {version}", cluster.server))];
+    let mut checks = vec![Check::ok(name, format!("{}, Kubernetes {version}", cluster.server))];
     for rows in batches(rows.iter().filter(|row| row.id.defect().is_none())).into_values() {
         let checked =
-            async { permissions::check_kind(app, surveyor, &cluster.api(&rows[0].id.kind).await?, &rows).await };
-        steps.extend(checked.await.unwrap_or_else(|error| vec![Step::failed(name, error.problem())]));
+            async { permissions::check_kind(app, scanner, &cluster.api(&rows[0].id.kind).await?, &rows).await };
+        checks.extend(checked.await.unwrap_or_else(|error| vec![Check::failed(name, error.diagnostic())]));
     }
-    steps
+    checks
 }

@@ -14,16 +14,16 @@ use crate::{
     },
     cluster::{Api, Error},
     config::{Selectors, duration, positive_duration},
-    force_delete::{self, Dossier, Force, Removal, Removed},
-    model::{Change, Exit, InstanceName, Problem, Row, State},
-    plan::Subject,
+    force_delete::{self, Deletion, DeletionTarget, Force, ForceDelete},
+    model::{Change, Diagnostic, Exit, InstanceName, Row, State},
+    plan::LiveInstance,
     profile::Profile,
     report::{
         self, Tone,
         json::{self, identified},
     },
-    scan::{Located, NotLocated, Search, Surveyor},
-    store::{Approved, Command, Ending, Header, Journal, new_run_id},
+    scan::{Located, NotLocated, Scanner, Search},
+    store::{Approved, Ending, Header, Journal, RunKind, new_run_id},
 };
 
 const GRACE: Duration = Duration::from_secs(30);
@@ -70,11 +70,11 @@ pub struct ForceDeleteArgs {
 /// Why the instance is still there.
 enum Stop {
     /// Before anything was tried.
-    Declined(Problem),
-    Failed(Problem),
+    Declined(Diagnostic),
+    Failed(Diagnostic),
 }
 
-/// What the JSON document says beyond the dossier.
+/// What the JSON document says beyond the target.
 #[derive(Default)]
 struct Account {
     run: Option<String>,
@@ -83,12 +83,12 @@ struct Account {
     leftovers: Vec<String>,
 }
 
-pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Problem> {
+pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Diagnostic> {
     match force_delete(app, args).await {
         Ok(()) => Ok(Exit::Fine),
-        Err(Stop::Declined(problem)) => Err(problem),
-        Err(Stop::Failed(problem)) => {
-            app.ui.error(&problem);
+        Err(Stop::Declined(diagnostic)) => Err(diagnostic),
+        Err(Stop::Failed(diagnostic)) => {
+            app.ui.error(&diagnostic);
             Ok(Exit::Trouble)
         }
     }
@@ -96,43 +96,42 @@ pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Problem> {
 
 async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<(), Stop> {
     let session = Session::open(app, &Selectors::default()).await.map_err(Stop::Declined)?;
-    let surveyor = session.onlooker(app, Vec::new(), true);
+    let scanner = session.read_only_scanner(app, Vec::new(), true);
     let selectors = Selectors { kind: args.kind.iter().cloned().collect(), ..Selectors::default() };
-    let located =
-        surveyor.locate(&args.instance, &selectors, &session.rows, Search::Everywhere).await.map_err(|error| {
-            match error {
-                NotLocated::BadName(problem) => Stop::Declined(problem),
-                NotLocated::Unknown(problem) => Stop::Failed(problem),
-            }
-        })?;
+    let located = scanner.locate(&args.instance, &selectors, &session.rows, Search::Everywhere).await.map_err(
+        |error| match error {
+            NotLocated::BadName(diagnostic) => Stop::Declined(diagnostic),
+            NotLocated::Unknown(diagnostic) => Stop::Failed(diagnostic),
+        },
+    )?;
     let row = &located.row;
-    let api = surveyor.api(&row.id).await.map_err(Stop::Failed)?;
-    let dossier = compile(&surveyor, surveyor.planner.profile(row), &api, row).await?;
+    let api = scanner.api(&row.id).await.map_err(Stop::Failed)?;
+    let target = compile(&scanner, scanner.planner.profile(row), &api, row).await?;
 
-    let hold = surveyor.planner.hold(row, &dossier.instance.live);
+    let hold = scanner.planner.hold(row, &target.instance.live);
     app.ui.review(!args.diff && !args.yes, |page| {
         report::run::targets(page, &session.targets(true));
-        report::instance::dossier(page, &dossier, hold.as_ref(), Timestamp::now());
+        report::instance::target(page, &target, hold.as_ref(), Timestamp::now());
     });
     let mut account = Account::default();
     let result = async {
-        match dossier.rehearse().await {
-            Err(problem) if args.diff => app.ui.warning(&problem),
-            rehearsed => rehearsed.map_err(Stop::Failed)?,
+        match target.dry_run().await {
+            Err(diagnostic) if args.diff => app.ui.warning(&diagnostic),
+            validated => validated.map_err(Stop::Failed)?,
         }
         if args.diff {
             return Ok(());
         }
-        confirm(app, args, &dossier).await.map_err(Stop::Declined)?;
-        let current = compile(&surveyor, dossier.profile, &api, row).await?;
-        dossier.covers(&current).map_err(Stop::Failed)?;
+        confirm(app, args, &target).await.map_err(Stop::Declined)?;
+        let current = compile(&scanner, target.profile, &api, row).await?;
+        target.covers(&current).map_err(Stop::Failed)?;
         remove(app, args, &session, &located, &current, &mut account).await
     };
     let result = result.await;
     if app.ui.is_json {
         let reason = result.as_ref().err().map(|(Stop::Declined(why) | Stop::Failed(why))| &why.message);
         let more = json!({"deleted": account.is_deleted, "reason": reason, "left_to_clean_up": account.leftovers});
-        let instance = identified(&row.id, json::merged(report::instance::dossier_json(&dossier), more));
+        let instance = identified(&row.id, json::merged(report::instance::target_json(&target), more));
         app.ui.json(
             &json!({"version": json::VERSION, "run": account.run, "backup": account.backup, "instances": [instance]}),
         );
@@ -141,41 +140,44 @@ async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<(), Stop> {
 }
 
 async fn compile<'a>(
-    surveyor: &Surveyor,
+    scanner: &Scanner,
     profile: &'a Profile,
     api: &Api,
     row: &Arc<Row>,
-) -> Result<Dossier<'a>, Stop> {
-    let mut dossier = Dossier::compile(profile, api.clone(), row.id.clone()).await.map_err(|error| match error {
-        Error::NotFound => Stop::Declined(
-            Problem::new(format!("{} is not on its control plane, so there is nothing to delete", row.id))
-                .hint("if the portal still lists it, remove its row there"),
-        ),
-        error => Stop::Failed(error.problem()),
-    })?;
+) -> Result<DeletionTarget<'a>, Stop> {
+    let mut target =
+        DeletionTarget::compile(profile, api.clone(), row.id.clone()).await.map_err(|error| match error {
+            Error::NotFound => Stop::Declined(
+                Diagnostic::new(format!("{} is not on its control plane, so there is nothing to delete", row.id))
+                    .hint("if the portal still lists it, remove its row there"),
+            ),
+            error => Stop::Failed(error.diagnostic()),
+        })?;
     // They are read only so that a broker's message which repeats one can be masked.
-    let mut subject = Subject { row: row.clone(), live: dossier.instance.live.clone(), secrets: Vec::new() };
-    let _ = surveyor.read_secrets(api, &mut subject).await;
-    dossier.secrets = surveyor.planner.secrets(&subject, &Change::default());
-    Ok(dossier)
+    let mut instance = LiveInstance { row: row.clone(), live: target.instance.live.clone(), secrets: Vec::new() };
+    let _ = scanner.read_secrets(api, &mut instance).await;
+    target.secrets = scanner.planner.secrets(&instance, &Change::default());
+    Ok(target)
 }
 
-async fn confirm(app: &App, args: &ForceDeleteArgs, dossier: &Dossier<'_>) -> Result<(), Problem> {
-    let instance = &dossier.instance;
+async fn confirm(app: &App, args: &ForceDeleteArgs, target: &DeletionTarget<'_>) -> Result<(), Diagnostic> {
+    let instance = &target.instance;
     if args.yes {
         return match instance.live.deleted_at.is_some() || args.even_if_live {
             true => Ok(()),
-            false => Err(Problem::new(format!("{} is live: nobody has asked to delete it", instance.id))
+            false => Err(Diagnostic::new(format!("{} is live: nobody has asked to delete it", instance.id))
                 .hint("delete it through the portal, or add --even-if-live")),
         };
     }
     if !app.ui.is_interactive() {
-        return Err(Problem::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to delete"));
+        return Err(
+            Diagnostic::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to delete")
+        );
     }
     let prompt = format!("To delete it, type its name ({})", instance.id.name);
     match question::line(app, app.answer_timeout(args.answer_timeout), &prompt).await {
         Some(typed) if typed == *instance.id.name || typed == instance.id.to_string() => Ok(()),
-        _ => Err(Problem::new("that is not its name, so nothing was deleted")),
+        _ => Err(Diagnostic::new("that is not its name, so nothing was deleted")),
     }
 }
 
@@ -184,20 +186,20 @@ async fn remove(
     args: &ForceDeleteArgs,
     session: &Session,
     located: &Located,
-    dossier: &Dossier<'_>,
+    target: &DeletionTarget<'_>,
     account: &mut Account,
 ) -> Result<(), Stop> {
     let (state, run) = (app.state().map_err(Stop::Declined)?, new_run_id());
-    let (copy, backup) = (force_delete::backup(dossier).await.map_err(Stop::Failed)?, state.backup_path(&run));
+    let (copy, backup) = (force_delete::backup(target).await.map_err(Stop::Failed)?, state.backup_path(&run));
     state.store(&backup, |file| file.write_all(json::to_text(&copy).as_bytes())).map_err(Stop::Declined)?;
-    let parts: Vec<_> = [&dossier.instance].into_iter().chain(&dossier.bindings).collect();
+    let parts: Vec<_> = [&target.instance].into_iter().chain(&target.bindings).collect();
     let approved = parts.iter().map(|part| Approved {
         instance: part.id.clone(),
         service: located.row.service().to_owned(),
         uid: part.live.uid.clone(),
         change: Change::default(),
     });
-    let header = Header::new(run.clone(), who(), Command::ForceDelete, None, session.label.clone());
+    let header = Header::new(run.clone(), who(), RunKind::ForceDelete, None, session.label.clone());
     let journal = Journal::begin(&state, header, approved).map_err(Stop::Declined)?;
     app.ui.result(|page| page.prose(0, &[(Tone::Plain, &format!("Saved a copy as {}", backup.display()))]));
     (account.run, account.backup) = (Some(run), Some(backup));
@@ -205,8 +207,9 @@ async fn remove(
     app.is_writing.set(true);
     let grace = args.grace.or(app.defaults().grace).unwrap_or(GRACE);
     let force = Force { grace, timeout: app.timeout(args.timeout), all_finalizers: args.all_finalizers };
-    let removal = Removal { dossier, force: &force, stop: &app.interrupt, announce: &|step| app.ui.aside(step) };
-    let removed = removal.run().await;
+    let force_delete =
+        ForceDelete { target, force: &force, stop: &app.interrupt, announce: &|step| app.ui.aside(step) };
+    let removed = force_delete.run().await;
     for index in 0..parts.len() {
         let (result, reason) = match &removed {
             Ok(_) => ("deleted", None),
@@ -216,13 +219,13 @@ async fn remove(
     }
     let recorded = journal.finish();
 
-    let orphan = dossier.profile.platform().left_running(&dossier.instance.live);
+    let orphan = target.profile.platform().left_running(&target.instance.live);
     account.is_deleted = removed.is_ok();
-    account.leftovers.extend(orphan.filter(|_| removed != Ok(Removed::Cleanly)));
+    account.leftovers.extend(orphan.filter(|_| removed != Ok(Deletion::Cleanly)));
     account.leftovers.extend(located.is_in_portal.then(|| "its row in the portal".to_owned()));
     app.ui.result(|page| {
         if account.is_deleted {
-            page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &dossier.instance.id.to_string())]);
+            page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &target.instance.id.to_string())]);
         }
         report::instance::leftovers(page, &account.leftovers);
     });

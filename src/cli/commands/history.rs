@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     cli::app::App,
-    model::{Exit, Problem},
+    model::{Diagnostic, Exit},
     report::{history, json::VERSION},
 };
 
@@ -17,7 +17,7 @@ pub struct HistoryArgs {
     run: Option<String>,
 }
 
-pub fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Problem> {
+pub fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
     let (state, ui) = (app.state()?, &app.ui);
     if let Some(id) = &args.run {
         let run = state.run(id)?;
@@ -34,6 +34,6 @@ pub fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Problem> {
     if ui.is_json {
         ui.json(&json!({"version": VERSION, "runs": runs.iter().map(history::listed_json).collect::<Vec<_>>()}));
     }
-    damaged.values().for_each(|problem| ui.error(problem));
+    damaged.values().for_each(|diagnostic| ui.error(diagnostic));
     Ok(if damaged.is_empty() { Exit::Fine } else { Exit::Trouble })
 }

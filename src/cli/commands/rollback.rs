@@ -5,8 +5,8 @@ use clap::Args;
 use super::apply;
 use crate::{
     cli::{app::App, apply_args::ApplyArgs},
-    model::{Exit, Problem},
-    store::Command,
+    model::{Diagnostic, Exit},
+    store::RunKind,
 };
 
 const EXAMPLES: &str = "\
@@ -29,20 +29,20 @@ pub struct RollbackArgs {
     apply: ApplyArgs,
 }
 
-pub async fn run(app: &App, args: &RollbackArgs) -> Result<Exit, Problem> {
+pub async fn run(app: &App, args: &RollbackArgs) -> Result<Exit, Diagnostic> {
     let state = app.state()?;
     let run = args.run.as_ref().map_or_else(|| state.last_that_wrote(), |id| state.run(id))?;
     let header = &run.listed.header;
-    if header.command == Command::ForceDelete {
+    if header.command == RunKind::ForceDelete {
         let backup = state.backup_path(&header.id);
-        return Err(Problem::new(format!("run {} was a force-delete, which cannot be undone", header.id))
+        return Err(Diagnostic::new(format!("run {} was a force-delete, which cannot be undone", header.id))
             .hint(format!("to make the objects again, without their data:\nkubectl create -f {}", backup.display())));
     }
     app.ui.aside(&format!("Undoing run {} by {}", header.id, header.who));
     if run.listed.finished.is_none() {
         let warning =
             format!("run {} has no recorded end: it is running, was killed, or its journal was cut short", header.id);
-        app.ui.warning(&Problem::new(warning).hint("every change that it may have written is checked"));
+        app.ui.warning(&Diagnostic::new(warning).hint("every change that it may have written is checked"));
     }
     apply::run(app, &args.apply, Some(run)).await
 }

@@ -11,19 +11,19 @@ use crate::{
     cli::{
         app::App,
         apply_args::OnlyArgs,
-        doubts,
         session::{self, Session},
+        warnings,
     },
     config::Selectors,
-    model::{Exit, InstanceName, Outcome, Problem, Row, State},
-    plan::{Finding, Moment, Subject},
+    model::{Diagnostic, Exit, InstanceName, Outcome, Row, State},
+    plan::{InstancePlan, LiveInstance, Moment},
     report::{
         self,
         instance::Inspection,
         json::{Document, HealthOf, merged},
     },
     rollout::fleet,
-    scan::{Located, NotLocated, Search, Surveyor, Unmanaged, kinds_of},
+    scan::{Located, NotLocated, Scanner, Search, Unmanaged, kinds_of},
 };
 
 const EXAMPLES: &str = "\
@@ -47,19 +47,19 @@ pub struct StatusArgs {
     only: OnlyArgs,
 }
 
-pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Problem> {
+pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Diagnostic> {
     let everything = Selectors::default();
     let session = Session::open(app, if args.name.is_some() { &everything } else { &args.selectors }).await?;
-    let doubts = doubts::about_portal(app, &session).into_iter().chain(session.verify_holds(app).err());
-    doubts.for_each(|doubt| app.ui.warning(&doubt));
-    let surveyor = session.onlooker(app, args.only.sources(), !args.no_dry_run);
+    let warnings = warnings::about_portal(app, &session).into_iter().chain(session.verify_holds(app).err());
+    warnings.for_each(|warning| app.ui.warning(&warning));
+    let scanner = session.read_only_scanner(app, args.only.sources(), !args.no_dry_run);
     match &args.name {
-        Some(name) => one(app, &session, &surveyor, name, &args.selectors).await,
-        None => Ok(all(app, &session, &surveyor, &args.selectors).await),
+        Some(name) => one(app, &session, &scanner, name, &args.selectors).await,
+        None => Ok(all(app, &session, &scanner, &args.selectors).await),
     }
 }
 
-async fn all(app: &App, session: &Session, surveyor: &Arc<Surveyor>, selectors: &Selectors) -> Exit {
+async fn all(app: &App, session: &Session, scanner: &Arc<Scanner>, selectors: &Selectors) -> Exit {
     let rows = session.selected(selectors);
     // An object without a row has no service or organization, and one that is named has a row.
     let can_be_unmanaged =
@@ -72,19 +72,19 @@ async fn all(app: &App, session: &Session, surveyor: &Arc<Surveyor>, selectors: 
         let is_selected = |name: &&Arc<str>| {
             with_rows.contains(name) || (selectors.is_by_control_plane() && selectors.allows_control_plane(name))
         };
-        let planes = session.control_planes.names().filter(is_selected).filter(|name| surveyor.hold_on(name).is_none());
-        join_all(planes.map(|name| surveyor.list_other_kinds(name, &kinds, &rows, unmanaged))).await;
+        let planes = session.control_planes.names().filter(is_selected).filter(|name| scanner.hold_on(name).is_none());
+        join_all(planes.map(|name| scanner.list_other_kinds(name, &kinds, &rows, unmanaged))).await;
     };
-    let (mut findings, ()) = tokio::join!(session::survey(app, surveyor, &rows, unmanaged.clone()), other_kinds);
-    note_halts(surveyor, &mut findings);
+    let (mut plans, ()) = tokio::join!(session::scan(app, scanner, &rows, unmanaged.clone()), other_kinds);
+    note_halts(scanner, &mut plans);
 
     let found = unmanaged.map(|unmanaged| unmanaged.take()).unwrap_or_default();
     let strangers =
         found.ids.into_iter().map(Row::unlisted).filter(|row| selectors.matches(row) && session.row(&row.id).is_none());
-    findings.extend(strangers.map(|row| Finding::from(Outcome::new(row.into(), State::Unmanaged, None))));
+    plans.extend(strangers.map(|row| InstancePlan::from(Outcome::new(row.into(), State::Unmanaged, None))));
 
-    let outcomes: Vec<_> = findings.iter().map(|finding| &finding.outcome).collect();
-    let (targets, mut exit) = (session.targets(surveyor.validates), session::conclude(app, &outcomes));
+    let outcomes: Vec<_> = plans.iter().map(|plan| &plan.outcome).collect();
+    let (targets, mut exit) = (session.targets(scanner.validates), session::conclude(app, &outcomes));
     if app.ui.is_json {
         app.ui.json(&Document::new(&targets, None, &outcomes, HealthOf::All));
     } else if !app.ui.is_quiet || exit != Exit::Fine {
@@ -93,13 +93,13 @@ async fn all(app: &App, session: &Session, surveyor: &Arc<Surveyor>, selectors: 
             report::run::status(page, &outcomes, app.expand);
         });
     }
-    let gap = |problem: &Problem| problem.clone().about("unmanaged objects may be missing");
-    for problem in found.failed.iter().filter(|gap| !outcomes.iter().any(|it| it.reason.as_ref() == Some(gap))) {
-        app.ui.warning(&gap(problem));
+    let gap = |diagnostic: &Diagnostic| diagnostic.clone().about("unmanaged objects may be missing");
+    for diagnostic in found.failed.iter().filter(|gap| !outcomes.iter().any(|it| it.reason.as_ref() == Some(gap))) {
+        app.ui.warning(&gap(diagnostic));
         exit = Exit::Trouble;
     }
-    if let Some(problem) = found.forbidden.first().filter(|_| !app.ui.is_quiet) {
-        app.ui.warning(&gap(problem));
+    if let Some(diagnostic) = found.forbidden.first().filter(|_| !app.ui.is_quiet) {
+        app.ui.warning(&gap(diagnostic));
     }
     exit
 }
@@ -107,20 +107,20 @@ async fn all(app: &App, session: &Session, surveyor: &Arc<Surveyor>, selectors: 
 async fn one(
     app: &App,
     session: &Session,
-    surveyor: &Surveyor,
+    scanner: &Scanner,
     name: &InstanceName,
     selectors: &Selectors,
-) -> Result<Exit, Problem> {
-    let located = match surveyor.locate(name, selectors, &session.rows, Search::PortalFirst).await {
+) -> Result<Exit, Diagnostic> {
+    let located = match scanner.locate(name, selectors, &session.rows, Search::PortalFirst).await {
         Ok(located) => located,
-        Err(NotLocated::BadName(problem)) => return Err(problem),
-        Err(NotLocated::Unknown(problem)) => {
-            app.ui.error(&problem);
+        Err(NotLocated::BadName(diagnostic)) => return Err(diagnostic),
+        Err(NotLocated::Unknown(diagnostic)) => {
+            app.ui.error(&diagnostic);
             return Ok(Exit::Trouble);
         }
     };
-    let (outcome, inspection) = inspect(surveyor, &located).await;
-    let targets = session.targets(surveyor.validates);
+    let (outcome, inspection) = inspect(scanner, &located).await;
+    let targets = session.targets(scanner.validates);
     app.ui.result(|page| {
         report::run::targets(page, &targets);
         report::instance::status(page, &outcome, inspection.as_ref());
@@ -134,42 +134,42 @@ async fn one(
     Ok(session::conclude(app, &[&outcome]))
 }
 
-async fn inspect(surveyor: &Surveyor, Located { row, is_in_portal }: &Located) -> (Outcome, Option<Inspection>) {
-    let planner = &surveyor.planner;
+async fn inspect(scanner: &Scanner, Located { row, is_in_portal }: &Located) -> (Outcome, Option<Inspection>) {
+    let planner = &scanner.planner;
     if let Some(defect) = row.id.defect() {
         return (planner.absent(row.clone(), State::Refused, defect).outcome, None);
     }
     let read = async {
-        let api = surveyor.api(&row.id).await?;
+        let api = scanner.api(&row.id).await?;
         Ok((api.get(&row.id).await?, api))
     };
     let (live, api) = match read.await {
         Ok(read) => read,
-        Err(error) => return (surveyor.unread(row.clone(), &error).outcome, None),
+        Err(error) => return (scanner.unread(row.clone(), &error).outcome, None),
     };
-    let mut subject = Subject { row: row.clone(), live: live.clone(), secrets: Vec::new() };
+    let mut instance = LiveInstance { row: row.clone(), live: live.clone(), secrets: Vec::new() };
     // They are read only so that a condition which repeats one can be masked.
-    let _ = surveyor.read_secrets(&api, &mut subject).await;
-    let draft = planner.draft(&subject, None, Timestamp::now());
-    let (outcome, wanted) = match is_in_portal {
+    let _ = scanner.read_secrets(&api, &mut instance).await;
+    let proposal = planner.propose(&instance, None, Timestamp::now());
+    let (outcome, desired) = match is_in_portal {
         true => {
-            let mut finding = surveyor.examine(&api, row.clone(), Ok(live), Moment::BeforeApproval).await;
-            note_halts(surveyor, std::slice::from_mut(&mut finding));
-            (finding.outcome, draft.wanted)
+            let mut plan = scanner.plan_instance(&api, row.clone(), Ok(live), Moment::BeforeApproval).await;
+            note_halts(scanner, std::slice::from_mut(&mut plan));
+            (plan.outcome, proposal.desired)
         }
         false => (
-            Outcome { health: Some(draft.health.label()), ..Outcome::new(row.clone(), State::Unmanaged, None) },
+            Outcome { health: Some(proposal.health.label()), ..Outcome::new(row.clone(), State::Unmanaged, None) },
             Vec::new(),
         ),
     };
-    let secrets = planner.secrets(&subject, &outcome.change);
-    let inspection = Inspection::new(planner.profile(row), &subject.live, &wanted, &outcome, &secrets);
+    let secrets = planner.secrets(&instance, &outcome.change);
+    let inspection = Inspection::new(planner.profile(row), &instance.live, &desired, &outcome, &secrets);
     (outcome, Some(inspection))
 }
 
 /// As a run that waits for open trials would find them.
-fn note_halts(surveyor: &Surveyor, findings: &mut [Finding]) {
-    fleet::halt_followers(&surveyor.planner, findings, |finding| {
-        finding.detail.as_ref().is_some_and(|it| !it.is_off_limits && (it.is_writable || it.standing.failure.is_none()))
+fn note_halts(scanner: &Scanner, plans: &mut [InstancePlan]) {
+    fleet::halt_followers(&scanner.planner, plans, |plan| {
+        plan.detail.as_ref().is_some_and(|it| !it.is_off_limits && (it.is_writable || it.standing.failure.is_none()))
     });
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Platform, Teardown};
-use crate::model::{Condition, Health, Object, Problem, text};
+use crate::model::{Condition, Diagnostic, Health, Object, text};
 
 const PAUSED: &str = "crossplane.io/paused";
 /// `Synced=False` comes and goes with every conflict. After this long it is no longer passing.
@@ -21,28 +21,28 @@ impl Platform for Crossplane {
     fn health(&self, live: &Object) -> Health {
         let (ready, synced) = (live.condition("Ready"), live.condition("Synced"));
         if live.conditions().next().is_none() {
-            return Health::Silent;
+            return Health::NoSignal;
         }
         if ready.iter().chain(&synced).any(|condition| live.is_newer_than(condition.observed_generation)) {
-            return Health::behind();
+            return Health::not_observed();
         }
         match out_of_sync(live).or(ready) {
             // A claim's Ready is copied from its composite, which may not have seen the change.
-            Some(ready) if ready.is_true() => Health::Ready { proven: false },
-            Some(condition) => Health::NotReady(condition.describe()),
-            None => Health::NotReady("it has no Ready condition".into()),
+            Some(ready) if ready.is_true() => Health::Healthy { proven: false },
+            Some(condition) => Health::Unhealthy(condition.describe()),
+            None => Health::Unhealthy("it has no Ready condition".into()),
         }
     }
 
-    fn failed_update(&self, live: &Object, now: Timestamp) -> Option<Problem> {
+    fn failed_update(&self, live: &Object, now: Timestamp) -> Option<Diagnostic> {
         let synced = out_of_sync(live).filter(|synced| !live.is_newer_than(synced.observed_generation))?;
         let since = synced.changed_at().filter(|since| text::age(*since, now) > LASTING)?;
-        Some(Problem::new(format!("Crossplane has not synced it since {since}: {}", synced.describe())))
+        Some(Diagnostic::new(format!("Crossplane has not synced it since {since}: {}", synced.describe())))
     }
 
-    fn paused(&self, live: &Object) -> Option<Problem> {
+    fn paused(&self, live: &Object) -> Option<Diagnostic> {
         (live.annotation(PAUSED) == Some("true"))
-            .then(|| Problem::new(format!("paused by {PAUSED}, so Crossplane neither updates nor deletes it")))
+            .then(|| Diagnostic::new(format!("paused by {PAUSED}, so Crossplane neither updates nor deletes it")))
     }
 
     fn deletion_failure(&self, live: &Object) -> Option<String> {

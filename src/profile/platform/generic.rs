@@ -15,21 +15,21 @@ impl Platform for Generic {
             return match observed(&failure) {
                 Some(_) => Health::Failed(failure.describe()),
                 // It may be about an earlier spec, and go away.
-                None => Health::NotReady(failure.describe()),
+                None => Health::Unhealthy(failure.describe()),
             };
         }
         if let Some(degraded) = reported("Degraded") {
-            return Health::NotReady(degraded.describe());
+            return Health::Unhealthy(degraded.describe());
         }
         let ready = ["Ready", "Available", "Healthy"].into_iter().find_map(|name| live.condition(name));
         let ready_observed = ready.as_ref().map_or(live.observed_generation(), observed);
         match ready {
-            None if live.conditions().next().is_none() => Health::Silent,
-            _ if live.is_newer_than(ready_observed) => Health::behind(),
-            Some(ready) if !ready.is_true() => Health::NotReady(ready.describe()),
+            None if live.conditions().next().is_none() => Health::NoSignal,
+            _ if live.is_newer_than(ready_observed) => Health::not_observed(),
+            Some(ready) if !ready.is_true() => Health::Unhealthy(ready.describe()),
             _ => match reported("Reconciling") {
-                Some(work) => Health::Working(work.describe()),
-                None => Health::Ready { proven: ready.is_some() && ready_observed.is_some() },
+                Some(work) => Health::InProgress(work.describe()),
+                None => Health::Healthy { proven: ready.is_some() && ready_observed.is_some() },
             },
         }
     }

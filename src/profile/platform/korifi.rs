@@ -2,8 +2,8 @@
 
 use super::{Bindings, Delivery, Platform, Teardown, generic::Generic};
 use crate::{
-    model::{Change, Column, Health, Object, Problem, Row, Source},
-    profile::Wanted,
+    model::{Change, Column, Diagnostic, Health, Object, Row, Source},
+    profile::DesiredField,
 };
 
 const PLAN: [&str; 2] = ["spec", "planGuid"];
@@ -28,30 +28,30 @@ impl Platform for Korifi {
             return Health::Failed(failed.describe());
         }
         if let Some(ready) = live.condition("Ready").filter(|it| !it.is_true() && it.reason == "UpdateInProgress") {
-            return Health::Working(format!("the broker is updating it: {}", ready.describe()));
+            return Health::InProgress(format!("the broker is updating it: {}", ready.describe()));
         }
         match (Generic.health(live), live.text(&ACTUAL_PLAN)) {
-            (Health::Ready { .. }, Some(actual)) if is_managed(live) && Some(actual) != live.text(&PLAN) => {
-                Health::Behind(format!("the broker still has plan {actual}"))
+            (Health::Healthy { .. }, Some(actual)) if is_managed(live) && Some(actual) != live.text(&PLAN) => {
+                Health::NotObserved(format!("the broker still has plan {actual}"))
             }
             (health, _) => health,
         }
     }
 
-    fn adapt(&self, row: &Row, live: &Object, wanted: &mut Vec<Wanted>) -> Result<(), Problem> {
+    fn adapt(&self, row: &Row, live: &Object, desired: &mut Vec<DesiredField>) -> Result<(), Diagnostic> {
         if !is_managed(live) {
-            wanted.retain(|field| field.source != Source::Plan);
+            desired.retain(|field| field.source != Source::Plan);
         } else if row.get(Column::Plan).is_some() && row.get(Column::PlanId).is_none() {
-            return Err(Problem::new("the portal names its plan, but Korifi needs the plan's GUID")
+            return Err(Diagnostic::new("the portal names its plan, but Korifi needs the plan's GUID")
                 .hint("return the GUID as the column plan_id from queries.instances"));
         }
         Ok(())
     }
 
-    fn deliver(&self, delivery: &Delivery, change: &mut Change) -> Result<Vec<String>, Problem> {
+    fn deliver(&self, delivery: &Delivery, change: &mut Change) -> Result<Vec<String>, Diagnostic> {
         let changes_plan = change.fields.iter().any(|field| field.path.keys() == PLAN);
         if changes_plan && delivery.live.text(&ACTUAL_PLAN).is_none() {
-            return Err(Problem::new(
+            return Err(Diagnostic::new(
                 "this Korifi reports no status.planGuid, so a new spec.planGuid would never reach the broker",
             )
             .hint("upgrade to a Korifi that updates plans, or put the old plan back in the portal"));

@@ -8,8 +8,8 @@ mod service_catalog;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::Wanted;
-use crate::model::{Change, Health, Object, Problem, Row, SecretStamp, SecretValue};
+use super::DesiredField;
+use crate::model::{Change, Diagnostic, Health, Object, Row, SecretStamp, SecretValue};
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,20 +32,20 @@ impl PlatformName {
     }
 }
 
-/// Text that these methods take from an object is foreign: callers scrub it before showing it.
+/// Text that these methods take from an object is foreign: callers redact it before showing it.
 pub trait Platform: Sync {
     fn health(&self, live: &Object) -> Health;
 
     /// The platform's report that the last update failed, whoever made it.
-    fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Problem> {
+    fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Diagnostic> {
         match self.health(live) {
-            Health::Failed(why) => Some(Problem::new(format!("its last update failed: {why}"))),
+            Health::Failed(why) => Some(Diagnostic::new(format!("its last update failed: {why}"))),
             _ => None,
         }
     }
 
     /// Why the platform ignores the object for now.
-    fn paused(&self, _live: &Object) -> Option<Problem> {
+    fn paused(&self, _live: &Object) -> Option<Diagnostic> {
         None
     }
 
@@ -55,7 +55,7 @@ pub trait Platform: Sync {
     }
 
     /// Fits the portal's fields to this object.
-    fn adapt(&self, _row: &Row, _live: &Object, _wanted: &mut Vec<Wanted>) -> Result<(), Problem> {
+    fn adapt(&self, _row: &Row, _live: &Object, _wanted: &mut Vec<DesiredField>) -> Result<(), Diagnostic> {
         Ok(())
     }
 
@@ -71,7 +71,7 @@ pub trait Platform: Sync {
 
     /// Adds what it takes for the change to reach the service, or refuses one that never would.
     /// Returns notes for the diff.
-    fn deliver(&self, _delivery: &Delivery, _change: &mut Change) -> Result<Vec<String>, Problem> {
+    fn deliver(&self, _delivery: &Delivery, _change: &mut Change) -> Result<Vec<String>, Diagnostic> {
         Ok(Vec::new())
     }
 
@@ -98,7 +98,7 @@ pub trait Platform: Sync {
 /// What a platform needs to know in order to deliver a change.
 pub struct Delivery<'a> {
     pub live: &'a Object,
-    pub wanted: &'a [Wanted],
+    pub desired: &'a [DesiredField],
     pub secrets: &'a [SecretValue],
     /// The Secrets of a delivery that has not passed.
     pub last_delivered: &'a [SecretStamp],

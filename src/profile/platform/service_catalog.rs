@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 
 use super::{Bindings, Delivery, Platform, Teardown};
 use crate::{
-    model::{Change, FieldChange, FieldPath, Health, Object, Problem, Row, SecretValue, Source, go_json, text},
-    profile::Wanted,
+    model::{Change, Diagnostic, FieldChange, FieldPath, Health, Object, Row, SecretValue, Source, go_json, text},
+    profile::DesiredField,
 };
 
 pub struct ServiceCatalog;
@@ -51,35 +51,36 @@ impl Platform for ServiceCatalog {
         if let Some(operation) = operation.or(is_set(live, "orphanMitigationInProgress").then_some("orphan mitigation"))
         {
             let progress = ready.map(|ready| format!(": {}", ready.describe())).unwrap_or_default();
-            return Health::Working(format!("an operation is running on it ({operation}){progress}"));
+            return Health::InProgress(format!("an operation is running on it ({operation}){progress}"));
         }
         if live.is_newer_than(Some(live.observed_generation().unwrap_or(0))) {
-            return Health::behind();
+            return Health::not_observed();
         }
         if let Some(failed) = live.condition("Failed").filter(|failed| failed.is_true()) {
             return Health::Failed(failed.describe());
         }
         match (ready, other_plan_at_broker(live)) {
-            (None, _) => Health::behind(),
-            (Some(ready), _) if !ready.is_true() => Health::NotReady(ready.describe()),
-            (_, Some(plan)) => Health::NotReady(format!("the broker still has plan {plan}")),
-            (_, None) => Health::Ready { proven: true },
+            (None, _) => Health::not_observed(),
+            (Some(ready), _) if !ready.is_true() => Health::Unhealthy(ready.describe()),
+            (_, Some(plan)) => Health::Unhealthy(format!("the broker still has plan {plan}")),
+            (_, None) => Health::Healthy { proven: true },
         }
     }
 
-    fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Problem> {
+    fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Diagnostic> {
         let Health::Failed(why) = self.health(live) else { return None };
-        let problem = Problem::new(format!("the broker refused its last update: {why}"));
+        let diagnostic = Diagnostic::new(format!("the broker refused its last update: {why}"));
         Some(
-            problem
+            diagnostic
                 .hint("nothing retries it; correct the value in the portal, or mend the cause and pass --retry-failed"),
         )
     }
 
-    fn adapt(&self, _row: &Row, live: &Object, wanted: &mut Vec<Wanted>) -> Result<(), Problem> {
-        let is_plan = |field: &Wanted| field.source == Source::Plan && field.path.keys() == ["spec", CLUSTER.name];
-        let Some(index) = wanted.iter().position(is_plan) else { return Ok(()) };
-        let (plan, key) = (wanted.remove(index), plan_keys(live).name);
+    fn adapt(&self, _row: &Row, live: &Object, desired: &mut Vec<DesiredField>) -> Result<(), Diagnostic> {
+        let is_plan =
+            |field: &DesiredField| field.source == Source::Plan && field.path.keys() == ["spec", CLUSTER.name];
+        let Some(index) = desired.iter().position(is_plan) else { return Ok(()) };
+        let (plan, key) = (desired.remove(index), plan_keys(live).name);
         let path = FieldPath::of(&["spec", key]);
 
         let by_id =
@@ -87,11 +88,11 @@ impl Platform for ServiceCatalog {
         if has_spec_key(live, &by_id) {
             // The catalog refuses an instance that names its plan in two ways.
             if at_broker(live, key) != plan.value.as_ref().and_then(Value::as_str) {
-                return Err(Problem::new(format!("it selects its plan by id, so {path} cannot change it"))
+                return Err(Diagnostic::new(format!("it selects its plan by id, so {path} cannot change it"))
                     .hint("change this instance's plan by hand"));
             }
-        } else if !wanted.iter().any(|field| field.path == path) {
-            wanted.push(Wanted { path, ..plan });
+        } else if !desired.iter().any(|field| field.path == path) {
+            desired.push(DesiredField { path, ..plan });
         }
         Ok(())
     }
@@ -113,13 +114,13 @@ impl Platform for ServiceCatalog {
         sources.filter_map(name_and_key).collect()
     }
 
-    fn deliver(&self, delivery: &Delivery, change: &mut Change) -> Result<Vec<String>, Problem> {
+    fn deliver(&self, delivery: &Delivery, change: &mut Change) -> Result<Vec<String>, Diagnostic> {
         let live = delivery.live;
         if change.touches_spec() {
             merged_parameters(&change.applied_to(live), delivery.secrets)?;
         }
         let parameters = match merged_parameters(live, delivery.secrets) {
-            Err(problem) if !change.touches_spec() => return Err(problem),
+            Err(diagnostic) if !change.touches_spec() => return Err(diagnostic),
             parameters => parameters.ok(),
         };
         let mut notes = Vec::new();
@@ -128,7 +129,7 @@ impl Platform for ServiceCatalog {
         }
         let stamps: Vec<_> = delivery.secrets.iter().map(|secret| secret.stamp.clone()).collect();
         let health = self.health(live);
-        let is_settled = matches!(health, Health::Ready { .. } | Health::NotReady(_));
+        let is_settled = matches!(health, Health::Healthy { .. } | Health::Unhealthy(_));
         let is_retry = matches!(health, Health::Failed(_))
             && (delivery.retry_failed || !(delivery.last_delivered.is_empty() || delivery.last_delivered == stamps));
         let is_outdated = is_settled
@@ -139,7 +140,7 @@ impl Platform for ServiceCatalog {
         let keys = plan_keys(live);
         let is_plan = |path: &FieldPath| path.keys() == ["spec", keys.name];
         let stuck_plan = other_plan_at_broker(live)
-            .filter(|_| is_settled && delivery.wanted.iter().any(|field| is_plan(&field.path)));
+            .filter(|_| is_settled && delivery.desired.iter().any(|field| is_plan(&field.path)));
         if stuck_plan.is_some() || change.fields.iter().any(|field| is_plan(&field.path)) {
             set(change, live, keys.reference, None);
         }
@@ -195,20 +196,20 @@ fn set(change: &mut Change, live: &Object, key: &str, new: Option<Value>) {
 }
 
 /// The parameters as the controller sends them. It refuses a key that is set twice.
-fn merged_parameters(object: &Object, secrets: &[SecretValue]) -> Result<Map<String, Value>, Problem> {
+fn merged_parameters(object: &Object, secrets: &[SecretValue]) -> Result<Map<String, Value>, Diagnostic> {
     let inline = object.at(&["spec", "parameters"]).and_then(Value::as_object);
     let mut merged = inline.cloned().unwrap_or_default();
     for secret in secrets {
         let (name, key) = (&secret.stamp.name, &secret.stamp.key);
         let Some(Value::Object(parameters)) = secret.json() else {
-            return Err(Problem::new(format!("key {key} of Secret {name} does not hold a JSON object"))
+            return Err(Diagnostic::new(format!("key {key} of Secret {name} does not hold a JSON object"))
                 .hint("correct the Secret"));
         };
         for (parameter, value) in parameters {
             let is_inline = inline.is_some_and(|inline| inline.contains_key(&parameter));
             if merged.insert(parameter.clone(), value).is_some() {
                 let other = if is_inline { "spec.parameters" } else { "another Secret" };
-                return Err(Problem::new(format!(
+                return Err(Diagnostic::new(format!(
                     "the parameter {parameter} is set by both Secret {name} and {other}"
                 ))
                 .hint("service-catalog refuses that, even with equal values; remove one of the two"));

@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 /// What went wrong and why, with the way to fix it. Safe to print: it holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Problem {
+pub struct Diagnostic {
     pub message: String,
     pub hint: Option<String>,
 }
 
-impl Problem {
+impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), hint: None }
     }
@@ -24,10 +24,10 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Problem {}
+impl std::error::Error for Diagnostic {}

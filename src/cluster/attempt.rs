@@ -7,10 +7,10 @@ use kube::core::Status;
 
 use super::{
     Cluster, Error, Rejection, discovery,
-    error::{Trouble, causes, describe},
+    error::{TransportError, causes, describe},
     transport::Request,
 };
-use crate::model::Problem;
+use crate::model::Diagnostic;
 
 /// What one request may spend on failures, and the price of each kind.
 pub(super) const PATIENCE: u32 = 12;
@@ -19,13 +19,13 @@ pub(super) const BROKEN: u32 = 3;
 pub(super) const TIMED_OUT: u32 = 6;
 
 /// How one attempt failed.
-pub(super) enum Miss {
+pub(super) enum AttemptError {
     Final(Error),
-    Passing { trouble: Trouble, price: u32, may_have_arrived: bool, retry_after: Option<Duration> },
+    Retryable { failure: TransportError, price: u32, may_have_arrived: bool, retry_after: Option<Duration> },
 }
 
 impl Cluster {
-    pub(super) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Miss {
+    pub(super) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> AttemptError {
         let cause = describe(error);
         log::debug!("{}: {cause}", self.name);
         let is_login = causes(error).any(|cause| cause.is::<kube::client::AuthError>());
@@ -37,13 +37,15 @@ impl Cluster {
             };
             return self.bad_credentials(&format!("{what}: {cause}"));
         }
-        let problem = self.problem(&format!("cannot be reached: {cause}"));
-        let trouble = problem.hint("check that it is up, and that its server URL is right").into();
-        Miss::Passing { trouble, price: BROKEN, may_have_arrived: true, retry_after: None }
+        let diagnostic = self.diagnostic(&format!("cannot be reached: {cause}"));
+        let failure = diagnostic.hint("check that it is up, and that its server URL is right").into();
+        AttemptError::Retryable { failure, price: BROKEN, may_have_arrived: true, retry_after: None }
     }
 
-    fn bad_credentials(&self, what: &str) -> Miss {
-        Miss::Final(Error::Unavailable(self.down.trip(self.problem(what).hint(&self.credentials_hint).into())))
+    fn bad_credentials(&self, what: &str) -> AttemptError {
+        AttemptError::Final(Error::Unavailable(
+            self.down.trip(self.diagnostic(what).hint(&self.credentials_hint).into()),
+        ))
     }
 
     /// `status` is absent where something other than the API server has answered.
@@ -53,39 +55,42 @@ impl Cluster {
         code: u16,
         status: Option<Status>,
         retry_after: Option<Duration>,
-    ) -> Miss {
+    ) -> AttemptError {
         let status = match (code, status) {
             (401, _) => return self.bad_credentials("refuses the credentials (401), which are wrong or have expired"),
             (429, _) => {
-                let problem = self.problem("keeps asking to slow down (429)").hint("try later, or lower --concurrency");
-                return Miss::Passing {
-                    trouble: problem.into(),
+                let diagnostic =
+                    self.diagnostic("keeps asking to slow down (429)").hint("try later, or lower --concurrency");
+                return AttemptError::Retryable {
+                    failure: diagnostic.into(),
                     price: THROTTLED,
                     may_have_arrived: false,
                     retry_after,
                 };
             }
             (500.., status) => {
-                let problem = self.problem(&format!("answers {code}")).hint("check the API server and its webhooks");
-                let trouble = Trouble { problem, said: status.map(|status| status.message) };
-                return Miss::Passing { trouble, price: BROKEN, may_have_arrived: true, retry_after };
+                let diagnostic =
+                    self.diagnostic(&format!("answers {code}")).hint("check the API server and its webhooks");
+                let failure = TransportError { diagnostic, said: status.map(|status| status.message) };
+                return AttemptError::Retryable { failure, price: BROKEN, may_have_arrived: true, retry_after };
             }
-            (404, _) if discovery::is_root(&request.path) => return Miss::Final(Error::NotFound),
-            (_, None) => return Miss::Final(self.not_kubernetes(&format!("a {code} page")).into()),
+            (404, _) if discovery::is_root(&request.path) => return AttemptError::Final(Error::NotFound),
+            (_, None) => return AttemptError::Final(self.not_kubernetes(&format!("a {code} page")).into()),
             (_, Some(status)) => status,
         };
         self.note_answer();
         let details = status.details.as_ref();
         let is_admission = status.message.starts_with("admission webhook")
             || details.is_some_and(|details| !details.causes.is_empty());
-        Miss::Final(match code {
+        AttemptError::Final(match code {
             410 => Error::Expired,
             _ if is_admission => Error::Rejected(Rejection::of(&status)),
             404 if details.is_some_and(|details| !details.name.is_empty()) => Error::NotFound,
             404 => self.not_kubernetes("a 404 that names no object").into(),
             403 if request.method == Method::GET || status.message.contains(" cannot ") || details.is_none() => {
-                let problem = Problem::new(format!("the credentials for {} may not {}", self.name, request.action));
-                Error::Forbidden(problem.hint("add that to their role; reconcile check lists what is needed"))
+                let diagnostic =
+                    Diagnostic::new(format!("the credentials for {} may not {}", self.name, request.action));
+                Error::Forbidden(diagnostic.hint("add that to their role; reconcile check lists what is needed"))
             }
             // A JSON Patch whose test fails gives a 422 with no cause.
             409 | 422 => Error::Conflict,
@@ -93,16 +98,16 @@ impl Cluster {
         })
     }
 
-    pub(super) fn problem(&self, what: &str) -> Problem {
-        Problem::new(format!("{} ({}) {what}", self.name, self.server))
+    pub(super) fn diagnostic(&self, what: &str) -> Diagnostic {
+        Diagnostic::new(format!("{} ({}) {what}", self.name, self.server))
     }
 
-    pub(super) fn not_kubernetes(&self, what: &str) -> Problem {
-        self.problem(&format!("answers with {what}, not as a Kubernetes API server would"))
+    pub(super) fn not_kubernetes(&self, what: &str) -> Diagnostic {
+        self.diagnostic(&format!("answers with {what}, not as a Kubernetes API server would"))
             .hint("check its server URL, and any proxy or gateway in front of it")
     }
 }
 
-pub(super) fn passing(trouble: Trouble, price: u32) -> Miss {
-    Miss::Passing { trouble, price, may_have_arrived: true, retry_after: None }
+pub(super) fn retryable(failure: TransportError, price: u32) -> AttemptError {
+    AttemptError::Retryable { failure, price, may_have_arrived: true, retry_after: None }
 }

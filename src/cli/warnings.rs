@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use super::{app::App, session::Session};
 use crate::{
     cluster::Api,
-    model::{Column, InstanceId, Problem, text},
+    model::{Column, Diagnostic, InstanceId, text},
 };
 
 /// Those that would let a run report that all is well, having compared too little.
-pub fn about_portal(app: &App, session: &Session) -> Vec<Problem> {
+pub fn about_portal(app: &App, session: &Session) -> Vec<Diagnostic> {
     let columns = session.portal.instance_columns();
     let is_returned = |name: &str| columns.iter().any(|column| column == name);
     let known = || InstanceId::COLUMNS.into_iter().chain(Column::ALL.map(Column::name));
@@ -17,54 +17,54 @@ pub fn about_portal(app: &App, session: &Session) -> Vec<Problem> {
         columns.iter().filter(|column| !known().any(|name| name == *column) && !app.config.templates.mention(column));
     let misspelt = unused.filter_map(|column| {
         let hint = text::did_you_mean(column, known().filter(|name| !is_returned(name)))?;
-        Some(Problem::new(format!("queries.instances returns {column}, which nothing uses")).hint(hint))
+        Some(Diagnostic::new(format!("queries.instances returns {column}, which nothing uses")).hint(hint))
     });
     let empty = session
         .rows
         .is_empty()
-        .then(|| Problem::new("the portal lists no instances").hint("check the database URL and queries.instances"));
+        .then(|| Diagnostic::new("the portal lists no instances").hint("check the database URL and queries.instances"));
     let blank =
         app.config.path.as_ref().filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0));
     let blank = blank.map(|path| {
-        Problem::new(format!("the config file {} is empty, so there are no holds", path.display()))
+        Diagnostic::new(format!("the config file {} is empty, so there are no holds", path.display()))
             .hint("if that is meant, put a comment in it")
     });
     misspelt.chain(empty).chain(blank).collect()
 }
 
-pub fn about_profile_names(app: &App, session: &Session) -> Vec<Problem> {
+pub fn about_profile_names(app: &App, session: &Session) -> Vec<Diagnostic> {
     let kinds: BTreeSet<_> = session.rows.iter().map(|row| &*row.id.kind).collect();
     let unused = app.config.file.kinds.keys().filter(|key| !kinds.iter().any(|kind| kind.is_named(key)));
-    let doubt = |key: &String| {
+    let warning = |key: &String| {
         let hint = text::did_you_mean(key, kinds.iter().map(|kind| kind.name.as_str()));
-        Problem::new(format!("kinds.{key} fits no instance in the portal"))
+        Diagnostic::new(format!("kinds.{key} fits no instance in the portal"))
             .hint(hint.unwrap_or_else(|| "write Kind or Kind.group".into()))
     };
-    unused.map(doubt).collect()
+    unused.map(warning).collect()
 }
 
 /// A path that the kind does not have turns its guard or its mask off. Old servers publish no schema.
-pub async fn about_profile_paths(app: &App, api: &Api) -> Vec<Problem> {
+pub async fn about_profile_paths(app: &App, api: &Api) -> Vec<Diagnostic> {
     let mut profiles = app.config.file.kinds.iter().filter(|(key, _)| api.kind().is_named(key)).peekable();
     if profiles.peek().is_none() {
         return Vec::new();
     }
     let Some(schema) = api.schema().await else { return Vec::new() };
     let paths = profiles.flat_map(|(key, profile)| profile.all_paths().map(move |path| (key, path)));
-    let doubts = paths.filter_map(|(key, path)| {
+    let warnings = paths.filter_map(|(key, path)| {
         let mut node = &schema;
         for name in path.keys() {
             let fields =
                 node["properties"].as_object().filter(|_| node["x-kubernetes-preserve-unknown-fields"] != true)?;
             let Some(next) = fields.get(name) else {
                 let hint = text::did_you_mean(name, fields.keys().map(String::as_str));
-                let problem =
-                    Problem::new(format!("kinds.{key} names {path}, which is not a field of {}", api.kind().name));
-                return Some(problem.hint(hint.unwrap_or_else(|| "correct it in the config file".into())));
+                let diagnostic =
+                    Diagnostic::new(format!("kinds.{key} names {path}, which is not a field of {}", api.kind().name));
+                return Some(diagnostic.hint(hint.unwrap_or_else(|| "correct it in the config file".into())));
             };
             node = next;
         }
         None
     });
-    doubts.collect()
+    warnings.collect()
 }

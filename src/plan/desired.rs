@@ -2,35 +2,35 @@
 
 use super::hardcoded;
 use crate::{
-    model::{Column, Problem, Row, Source, text::shortened},
-    profile::{Profile, Wanted, quantity::Quantity},
+    model::{Column, Diagnostic, Row, Source, text::shortened},
+    profile::{DesiredField, Profile, quantity::Quantity},
 };
 
 /// The fields of all three sources, where hardcoded parameters win.
-pub fn from_row(row: &Row, profile: &Profile) -> Result<Vec<Wanted>, Problem> {
+pub fn from_row(row: &Row, profile: &Profile) -> Result<Vec<DesiredField>, Diagnostic> {
     if let Some(defect) = &row.defect {
-        return Err(Problem::clone(defect));
+        return Err(Diagnostic::clone(defect));
     }
-    let mut wanted = row.get(Column::Hardcoded).map_or(Ok(Vec::new()), hardcoded::parameters)?;
-    add_unless_taken(&mut wanted, plan_fields(row, profile)?);
+    let mut desired = row.get(Column::Hardcoded).map_or(Ok(Vec::new()), hardcoded::parameters)?;
+    add_unless_taken(&mut desired, plan_fields(row, profile)?);
     if let Some(json) = row.get(Column::Annotations) {
-        add_unless_taken(&mut wanted, hardcoded::annotations(json)?);
+        add_unless_taken(&mut desired, hardcoded::annotations(json)?);
     }
-    Ok(wanted)
+    Ok(desired)
 }
 
-pub fn add_unless_taken(wanted: &mut Vec<Wanted>, mut weaker: Vec<Wanted>) {
-    weaker.retain(|field| !wanted.iter().any(|taken| taken.path.overlaps(&field.path)));
-    wanted.append(&mut weaker);
+pub fn add_unless_taken(desired: &mut Vec<DesiredField>, mut weaker: Vec<DesiredField>) {
+    weaker.retain(|field| !desired.iter().any(|taken| taken.path.overlaps(&field.path)));
+    desired.append(&mut weaker);
 }
 
-fn plan_fields(row: &Row, profile: &Profile) -> Result<Vec<Wanted>, Problem> {
+fn plan_fields(row: &Row, profile: &Profile) -> Result<Vec<DesiredField>, Diagnostic> {
     let Some(plan) = &profile.plan else {
         if Column::LIMITS.iter().all(|column| row.get(*column).is_none()) {
             return Ok(Vec::new());
         }
         let kind = &row.id.kind.name;
-        return Err(Problem::new(format!(
+        return Err(Diagnostic::new(format!(
             "the portal has plan limits for it, but no profile says where they go in a {kind}"
         ))
         .hint(format!(
@@ -43,10 +43,10 @@ fn plan_fields(row: &Row, profile: &Profile) -> Result<Vec<Wanted>, Problem> {
     let fields = cells.map(|(column, path, text)| {
         if Column::LIMITS.contains(&column) && Quantity::parse(text).is_none_or(Quantity::is_negative) {
             let (column, text) = (column.name(), shortened(text, 40));
-            return Err(Problem::new(format!("column {column}: {text:?} is not a Kubernetes quantity"))
+            return Err(Diagnostic::new(format!("column {column}: {text:?} is not a Kubernetes quantity"))
                 .hint("correct the plan in the portal; quantities look like 500m, 2 or 4Gi"));
         }
-        Ok(Wanted { path: path.clone(), value: Some(text.into()), source: Source::Plan })
+        Ok(DesiredField { path: path.clone(), value: Some(text.into()), source: Source::Plan })
     });
     fields.collect()
 }

@@ -3,18 +3,18 @@
 use serde_json::Value;
 
 use crate::{
-    model::{Change, FieldPath, InstanceId, SecretStamp, secret::embedded_json},
+    model::{Change, FieldPath, InstanceId, SecretStamp, redact::embedded_json},
     profile::{Profile, compare::scalar_text, quantity::Quantity},
 };
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Setting {
+pub struct FieldValue {
     pub path: FieldPath,
     /// Spelt so that equal values are equal text.
     value: String,
 }
 
-impl Setting {
+impl FieldValue {
     pub fn new(profile: &Profile, path: &FieldPath, value: Option<&Value>) -> Self {
         let text = value.and_then(scalar_text);
         let amount = text.filter(|_| profile.is_quantity(path)).and_then(Quantity::parse);

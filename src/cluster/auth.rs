@@ -9,12 +9,12 @@ use tokio::sync::OnceCell;
 
 use super::{Cluster, Limits, error::describe};
 use crate::{
-    model::{Problem, text},
+    model::{Diagnostic, text},
     portal::{ControlPlaneRow, Credentials, Keyring},
 };
 
 /// What is needed, besides the portal, to log in.
-pub struct Login {
+pub struct AuthConfig {
     pub keyring: Keyring,
     /// The kubeconfig context of each control plane that the config file names.
     pub contexts: BTreeMap<String, String>,
@@ -28,18 +28,18 @@ pub struct Login {
 enum Access {
     Context(String),
     Stored(SecretString),
-    Impossible(Problem),
+    Impossible(Diagnostic),
 }
 
-type Connection = Result<Arc<Cluster>, Problem>;
+type Connection = Result<Arc<Cluster>, Diagnostic>;
 
 pub struct ControlPlanes {
-    login: Arc<Login>,
+    auth: Arc<AuthConfig>,
     known: BTreeMap<Arc<str>, (Access, OnceCell<Connection>)>,
 }
 
 impl ControlPlanes {
-    pub fn new(rows: Vec<ControlPlaneRow>, login: Login) -> Self {
+    pub fn new(rows: Vec<ControlPlaneRow>, auth: AuthConfig) -> Self {
         let mut known = BTreeMap::new();
         for ControlPlaneRow { name, credentials } in rows {
             let access = match (known.get(&name), credentials) {
@@ -47,7 +47,7 @@ impl ControlPlanes {
                     continue;
                 }
                 (Some(_), _) => Access::Impossible(
-                    Problem::new("the portal has two control planes of this name")
+                    Diagnostic::new("the portal has two control planes of this name")
                         .hint("make queries.control_planes return each name once"),
                 ),
                 (None, Some(credentials)) => Access::Stored(credentials),
@@ -56,10 +56,10 @@ impl ControlPlanes {
             known.insert(name, access);
         }
         known.extend(
-            login.contexts.iter().map(|(name, context)| (name.as_str().into(), Access::Context(context.clone()))),
+            auth.contexts.iter().map(|(name, context)| (name.as_str().into(), Access::Context(context.clone()))),
         );
         let known = known.into_iter().map(|(name, access)| (name, (access, OnceCell::new()))).collect();
-        Self { login: login.into(), known }
+        Self { auth: auth.into(), known }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
@@ -72,20 +72,22 @@ impl ControlPlanes {
     }
 
     pub async fn connect(&self, name: &str) -> Connection {
-        let about = |problem: Problem| problem.about(format_args!("cannot log in to {name}"));
+        let about = |diagnostic: Diagnostic| diagnostic.about(format_args!("cannot log in to {name}"));
         let Some((name, (access, connection))) = self.known.get_key_value(name) else {
             return Err(about(no_credentials(name)));
         };
         let connect = async || {
-            let (login, name, access) = (self.login.clone(), name.clone(), access.clone());
+            let (auth, name, access) = (self.auth.clone(), name.clone(), access.clone());
             // Deriving keys and running exec plugins both block.
-            let task = tokio::task::spawn_blocking(move || login.connect(name, &access));
-            let Login { is_interactive, limits, .. } = *self.login;
+            let task = tokio::task::spawn_blocking(move || auth.connect(name, &access));
+            let AuthConfig { is_interactive, limits, .. } = *self.auth;
             let patience = if is_interactive { limits.timeout.max(PERSON_LOGS_IN) } else { limits.timeout * 2 };
             match tokio::time::timeout(patience, task).await {
                 Ok(connected) => connected.expect("connecting does not panic").map(Arc::new),
-                Err(_) => Err(Problem::new(format!("its exec plugin gave no answer in {}", text::duration(patience)))
-                    .hint("log in with kubectl first, or use a plugin that needs no terminal")),
+                Err(_) => {
+                    Err(Diagnostic::new(format!("its exec plugin gave no answer in {}", text::duration(patience)))
+                        .hint("log in with kubectl first, or use a plugin that needs no terminal"))
+                }
             }
             .map_err(about)
         };
@@ -95,15 +97,15 @@ impl ControlPlanes {
 
 const PERSON_LOGS_IN: std::time::Duration = std::time::Duration::from_secs(300);
 
-fn no_credentials(name: &str) -> Problem {
-    Problem::new("queries.control_planes gives no credentials for it")
+fn no_credentials(name: &str) -> Diagnostic {
+    Diagnostic::new("queries.control_planes gives no credentials for it")
         .hint(format!("store them in the portal, or set control_planes.{name}.context in the config file"))
 }
 
-impl Login {
-    fn connect(&self, name: Arc<str>, access: &Access) -> Result<Cluster, Problem> {
+impl AuthConfig {
+    fn connect(&self, name: Arc<str>, access: &Access) -> Result<Cluster, Diagnostic> {
         let (kubeconfig, context, hint) = match access {
-            Access::Impossible(problem) => return Err(problem.clone()),
+            Access::Impossible(diagnostic) => return Err(diagnostic.clone()),
             Access::Stored(column) => (
                 in_memory(self.keyring.open(column)?)?,
                 "portal",
@@ -117,7 +119,7 @@ impl Login {
         let options = KubeConfigOptions { context: Some(context.to_owned()), ..Default::default() };
         let config =
             tokio::runtime::Handle::current().block_on(kube::Config::from_custom_kubeconfig(kubeconfig, &options));
-        let mut config = config.map_err(|error| Problem::new(error.to_string()).hint(&hint))?;
+        let mut config = config.map_err(|error| Diagnostic::new(error.to_string()).hint(&hint))?;
         if let Some(exec) = config.auth_info.exec.as_mut().filter(|_| !self.is_interactive) {
             exec.interactive_mode = Some(ExecInteractiveMode::Never);
         }
@@ -132,16 +134,16 @@ impl Login {
         let url = &config.cluster_url;
         let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
         let server = format!("{}://{host}{}", url.scheme_str().unwrap_or_default(), url.path().trim_end_matches('/'));
-        let client = kube::Client::try_from(config).map_err(|error| Problem::new(describe(&error)).hint(&hint))?;
+        let client = kube::Client::try_from(config).map_err(|error| Diagnostic::new(describe(&error)).hint(&hint))?;
         Ok(Cluster::new(name, server, hint, client, self.limits))
     }
 
-    fn with_context(&self, context: &str) -> Result<Kubeconfig, Problem> {
+    fn with_context(&self, context: &str) -> Result<Kubeconfig, Diagnostic> {
         let mut merged = Kubeconfig::default();
         // As kubectl does, skip those of several files that do not exist.
         for path in self.kubeconfigs.iter().filter(|path| self.kubeconfigs.len() == 1 || path.exists()) {
             merged = Kubeconfig::read_from(path).and_then(|next| merged.merge(next)).map_err(|error| {
-                Problem::new(match error {
+                Diagnostic::new(match error {
                     // The parser would quote the line, which may hold a token.
                     KubeconfigError::Parse(_) => format!("{} is not a valid kubeconfig", path.display()),
                     other => other.to_string(),
@@ -154,15 +156,15 @@ impl Login {
             let files = text::list(self.kubeconfigs.iter().map(|path| path.display()));
             let hint =
                 text::did_you_mean(context, names()).unwrap_or_else(|| "kubectl config get-contexts lists them".into());
-            return Err(Problem::new(format!("there is no context {context} in {files}")).hint(hint));
+            return Err(Diagnostic::new(format!("there is no context {context} in {files}")).hint(hint));
         }
         Ok(merged)
     }
 }
 
-fn in_memory(Credentials { server, certificate_authority_data, token }: Credentials) -> Result<Kubeconfig, Problem> {
+fn in_memory(Credentials { server, certificate_authority_data, token }: Credentials) -> Result<Kubeconfig, Diagnostic> {
     if !server.to_ascii_lowercase().starts_with("https://") {
-        return Err(Problem::new("its server in the portal does not start with https://")
+        return Err(Diagnostic::new("its server in the portal does not start with https://")
             .hint("a portal's token is only sent over TLS; correct the URL in the portal"));
     }
     let kubeconfig = json!({

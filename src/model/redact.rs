@@ -61,7 +61,7 @@ pub struct Secrets(Vec<String>);
 
 impl Secrets {
     /// Remembers what `mask` would hide in this value.
-    pub fn learn(&mut self, path: &FieldPath, value: &Value, whole: bool) {
+    pub fn register(&mut self, path: &FieldPath, value: &Value, whole: bool) {
         self.hide_at(path, value, whole);
     }
 
@@ -79,7 +79,7 @@ impl Secrets {
     }
 
     /// A server's or a controller's message, fit to print.
-    pub fn scrub(&self, message: &str) -> String {
+    pub fn redact(&self, message: &str) -> String {
         let mut known: Vec<_> = self.0.iter().filter(|secret| !secret.is_empty()).collect();
         known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let mut text = message.to_owned();

@@ -12,7 +12,7 @@ use futures::{StreamExt, stream};
 
 use super::Unmanaged;
 use crate::{
-    cluster::{Api, Error, Page, Scope},
+    cluster::{Api, Error, ListPage, ListScope},
     model::{Object, Row},
 };
 
@@ -21,7 +21,7 @@ const LISTED_PER_GET: usize = 8;
 const LIST_ATTEMPTS: usize = 3;
 
 /// Hands over each row exactly once.
-pub async fn gather(
+pub async fn fetch(
     api: &Api,
     rows: Vec<Arc<Row>>,
     unmanaged: Option<&Unmanaged>,
@@ -37,7 +37,7 @@ pub async fn gather(
     }
     let first = rows.first().map_or("", |row| &row.id.namespace);
     let is_one_namespace = unmanaged.is_none() && rows.iter().all(|row| *row.id.namespace == *first);
-    let mut scope = Scope::namespace(if is_one_namespace { first } else { "" });
+    let mut scope = ListScope::namespace(if is_one_namespace { first } else { "" });
     if unmanaged.is_none() {
         scope.expected = rows.len();
     }
@@ -45,14 +45,14 @@ pub async fn gather(
     let attempts = if rows.len() > LISTED_PER_GET || unmanaged.is_some() { LIST_ATTEMPTS } else { 0 };
     let mut listed = Ok(false);
     for _ in 0..attempts {
-        let wanted = AtomicUsize::new(places.len());
-        let is_worth_it = |page: &Page| {
+        let desired = AtomicUsize::new(places.len());
+        let is_worth_it = |page: &ListPage| {
             let here = page.items.iter().filter(|item| places.contains_key(&(item.namespace(), item.name()))).count();
-            let after = wanted.load(Relaxed).saturating_sub(here);
-            wanted.store(after, Relaxed);
+            let after = desired.load(Relaxed).saturating_sub(here);
+            desired.store(after, Relaxed);
             unmanaged.is_some() || (after > 0 && page.remaining().is_none_or(|left| left < after * LISTED_PER_GET))
         };
-        let read_page = |page: Page| {
+        let read_page = |page: ListPage| {
             for item in page.items {
                 match places.get(&(item.namespace(), item.name())).copied() {
                     Some(place) => {

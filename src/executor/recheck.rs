@@ -6,7 +6,7 @@ use std::{cell::OnceCell, collections::BTreeSet, sync::Arc, time::Duration};
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
-    model::{InstanceId, Problem, Row},
+    model::{Diagnostic, InstanceId, Row},
     portal::Portal,
 };
 
@@ -16,10 +16,10 @@ const REST: u32 = 20;
 /// Up to this many instances are asked for by name.
 const FEW: usize = 200;
 
-pub struct Gate {
+pub struct PortalRecheck {
     reader: Mutex<Reader>,
     names: Option<Vec<String>>,
-    closed: OnceCell<Problem>,
+    closed: OnceCell<Diagnostic>,
 }
 
 struct Reader {
@@ -29,7 +29,7 @@ struct Reader {
     last: Option<(Instant, Instant)>,
 }
 
-impl Gate {
+impl PortalRecheck {
     pub fn new<'a>(portal: Portal, ids: impl Iterator<Item = &'a InstanceId>) -> Self {
         let names: BTreeSet<_> = ids.map(|id| &*id.name).collect();
         let names = (names.len() <= FEW).then(|| names.into_iter().map(str::to_owned).collect());
@@ -37,24 +37,24 @@ impl Gate {
     }
 
     /// Why nothing more may be written.
-    pub fn closed(&self) -> Option<&Problem> {
+    pub fn closed(&self) -> Option<&Diagnostic> {
         self.closed.get()
     }
 
     /// The instance's row from a recent reading that started after `since`; `None` if it is gone.
-    pub async fn row(&self, id: &InstanceId, since: Instant) -> Result<Option<Arc<Row>>, Problem> {
+    pub async fn row(&self, id: &InstanceId, since: Instant) -> Result<Option<Arc<Row>>, Diagnostic> {
         let asked = Instant::now();
         let mut reader = self.reader.lock().await;
         if self.closed().is_none() && reader.last.is_none_or(|(started, expiry)| started < since || expiry < asked) {
             let started = Instant::now();
             match reader.portal.read_again(self.names.as_deref()).await {
                 Ok(snapshot) => reader.rows = snapshot.rows,
-                Err(problem) => drop(self.closed.set(problem.about("stopped writing"))),
+                Err(diagnostic) => drop(self.closed.set(diagnostic.about("stopped writing"))),
             }
             reader.last = Some((started, Instant::now() + FRESH.max(started.elapsed() * REST)));
         }
-        if let Some(problem) = self.closed() {
-            return Err(problem.clone());
+        if let Some(diagnostic) = self.closed() {
+            return Err(diagnostic.clone());
         }
         Ok(Row::find(&reader.rows, id).cloned())
     }
