@@ -2,6 +2,7 @@
 
 pub mod check;
 mod diff;
+pub mod force_delete;
 pub mod groups;
 pub mod history;
 pub mod instance;

@@ -2,6 +2,7 @@
 
 mod dry_run;
 mod fetch;
+mod instance;
 mod locate;
 mod unmanaged;
 
@@ -10,8 +11,8 @@ use std::{
     sync::Arc,
 };
 
-pub use dry_run::CONFLICT_TRIES;
 use futures::{StreamExt, channel::mpsc, future::join_all};
+pub use instance::CONFLICT_TRIES;
 use jiff::Timestamp;
 pub use locate::{Located, NotLocated, Search};
 use tokio_util::task::AbortOnDropHandle;

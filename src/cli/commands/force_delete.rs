@@ -111,7 +111,7 @@ async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<(), Stop> {
     let hold = scanner.planner.hold(row, &target.instance.live);
     app.ui.review(!args.diff && !args.yes, |page| {
         report::run::targets(page, &session.targets(true));
-        report::instance::target(page, &target, hold.as_ref(), Timestamp::now());
+        report::force_delete::target(page, &target, hold.as_ref(), Timestamp::now());
     });
     let mut account = Account::default();
     let result = async {
@@ -131,7 +131,7 @@ async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<(), Stop> {
     if app.ui.is_json {
         let reason = result.as_ref().err().map(|(Stop::Declined(why) | Stop::Failed(why))| &why.message);
         let more = json!({"deleted": account.is_deleted, "reason": reason, "left_to_clean_up": account.leftovers});
-        let instance = identified(&row.id, json::merged(report::instance::target_json(&target), more));
+        let instance = identified(&row.id, json::merged(report::force_delete::target_json(&target), more));
         app.ui.json(
             &json!({"version": json::VERSION, "run": account.run, "backup": account.backup, "instances": [instance]}),
         );
@@ -227,7 +227,7 @@ async fn remove(
         if account.is_deleted {
             page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &target.instance.id.to_string())]);
         }
-        report::instance::leftovers(page, &account.leftovers);
+        report::force_delete::leftovers(page, &account.leftovers);
     });
     removed.and(recorded).map_err(Stop::Failed)
 }
