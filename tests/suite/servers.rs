@@ -15,8 +15,9 @@ fn servers_and_their_data_go_when_the_parent_is_killed() {
     }
     let temporary = tempfile::tempdir().unwrap();
     std::fs::set_permissions(&temporary, PermissionsExt::from_mode(0o755)).unwrap();
-    let mut command =
-        crate::common::world().program(std::env::current_exe().unwrap(), &["--nocapture", "when_the_parent_is_killed"]);
+    // Its home is the command's working folder, and goes when the world is dropped.
+    let world = crate::common::world();
+    let mut command = world.program(std::env::current_exe().unwrap(), &["--nocapture", "when_the_parent_is_killed"]);
     for (key, value) in std::env::vars_os() {
         command = command.env(key.to_str().unwrap(), value);
     }
