@@ -18,6 +18,7 @@ mod cluster;
 pub mod config;
 mod executor;
 mod force_delete;
+pub mod health;
 pub mod model;
 pub mod plan;
 mod portal;

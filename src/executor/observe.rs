@@ -62,10 +62,10 @@ impl Rollout<'_> {
             if let Some(verdict) = self.voided(&row, &written, live, &terms.paths) {
                 return verdict;
             }
-            let health = profile.health(live, &terms.paths);
+            let health = crate::health::status::of(profile, live, &terms.paths);
             let now = Instant::now();
             let due = match (&health, &stretch) {
-                (Health::Healthy { proven: true }, _) => return Verdict::Passed(HealthLabel::Ready),
+                (Health::Healthy { confirmed: true }, _) => return Verdict::Passed(HealthLabel::Ready),
                 (Health::Failed(why), _) => return Verdict::Failed(why.clone()),
                 (health, Some(known)) if health.is_healthy() && known.ready_since == ready_since(live) => known.ends,
                 (health, Some(_)) if health.is_healthy() && now > terms.deadline => {
@@ -83,7 +83,7 @@ impl Rollout<'_> {
             };
             if read_at.is_some_and(|read_at| read_at >= due) {
                 return match health.is_healthy() {
-                    true => Verdict::Passed(HealthLabel::Unverified),
+                    true => Verdict::Passed(health.label()),
                     false => Verdict::Failed(health.describe().into()),
                 };
             }
@@ -148,7 +148,7 @@ impl Rollout<'_> {
         let passed = &job.detail().instance;
         let profile = self.scanner.planner.profile(&passed.row);
         let is_relapse = |live: &Object| {
-            matches!(profile.health(live, &[]), Health::Unhealthy(_) | Health::Failed(_))
+            matches!(crate::health::status::of(profile, live, &[]), Health::Unhealthy(_) | Health::Failed(_))
                 && self.voided(&passed.row, &passed.live, live, paths).is_none()
         };
         loop {

@@ -114,7 +114,7 @@ impl Rollout<'_> {
             Some(Ok(live))
                 if still_applies(&instance.live, &live)
                     && instance.secrets.is_empty()
-                    && !profile.health(&live, &[]).is_in_progress() =>
+                    && !crate::health::status::of(profile, &live, &[]).is_in_progress() =>
             {
                 instance.live = live;
                 None

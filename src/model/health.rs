@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-/// What an object's status says about its current spec.
+/// What a signal says about an instance with its current spec. The text names the cause, and is foreign.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
-    /// It has no conditions.
+    /// Nothing says whether it works.
     NoSignal,
-    /// `proven` if that is known to be about the current spec.
-    Healthy { proven: bool },
+    /// `confirmed` if a broker has said so about the current spec, which makes a soak needless.
+    Healthy { confirmed: bool },
     /// The platform has not acted on the current spec.
     NotObserved(String),
     /// An operation is running.
@@ -24,6 +24,7 @@ impl Health {
         Self::NotObserved("the platform has not acted on its current spec".into())
     }
 
+    /// Whether nothing speaks against it, which is also so without a signal.
     pub fn is_healthy(&self) -> bool {
         matches!(self, Self::NoSignal | Self::Healthy { .. })
     }
@@ -34,8 +35,8 @@ impl Health {
 
     pub fn label(&self) -> HealthLabel {
         match self {
-            Self::Healthy { proven: true } => HealthLabel::Ready,
-            Self::NoSignal | Self::Healthy { proven: false } => HealthLabel::Unverified,
+            Self::Healthy { .. } => HealthLabel::Ready,
+            Self::NoSignal => HealthLabel::Unverified,
             Self::NotObserved(_) | Self::InProgress(_) => HealthLabel::Updating,
             Self::Unhealthy(_) => HealthLabel::NotReady,
             Self::Failed(_) => HealthLabel::Failed,
@@ -44,7 +45,7 @@ impl Health {
 
     pub fn describe(&self) -> &str {
         match self {
-            Self::NoSignal => "it has no conditions",
+            Self::NoSignal => "nothing says whether it works",
             Self::Healthy { .. } => "it is ready",
             Self::NotObserved(why) | Self::InProgress(why) | Self::Unhealthy(why) | Self::Failed(why) => why,
         }
@@ -55,9 +56,9 @@ impl Health {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HealthLabel {
-    /// The platform says so about the current spec.
+    /// It has a signal, and all that it has are good.
     Ready,
-    /// Nothing says otherwise, but nothing ties that to the current spec.
+    /// It has no signal.
     Unverified,
     NotAwaited,
     Updating,

@@ -197,7 +197,7 @@ impl Planner {
         }
         let standing = &proposal.standing;
         let own = standing.failure.clone().filter(|_| !standing.on_trial.is_empty());
-        own.or_else(|| self.profile(row).platform().failed_update(live, now))
+        own.or_else(|| crate::health::status::failed_update(self.profile(row), live, &proposal.health, now))
     }
 
     fn busy(

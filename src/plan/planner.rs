@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Standing, Undo, desired, diff, guard, mark::Mark, standing::Evidence};
 use crate::{
     config::Hold,
+    health::status,
     model::{
         Change, Diagnostic, FieldPath, Health, InstanceId, Object, Row, SecretValue, Source,
         redact::{Secrets, is_sensitive_key},
@@ -83,7 +84,7 @@ impl Planner {
             desired: Vec::new(),
             change: Change::default(),
             notes: Vec::new(),
-            health: profile.health(live, &[]),
+            health: status::of(profile, live, &[]),
             standing: Standing::default(),
             left_alone: Vec::new(),
             refusal: None,
@@ -104,7 +105,7 @@ impl Planner {
         }
         if let Ok(Some(mark)) = &mark {
             let written: Vec<_> = mark.written.iter().map(|entry| entry.path.clone()).collect();
-            proposal.health = profile.health(live, &written);
+            proposal.health = status::of(profile, live, &written);
             let desired = (intent.is_ok() && !self.is_undoing()).then_some(&proposal.desired[..]);
             let timeout = self.rules.timeout;
             proposal.standing =

@@ -67,7 +67,7 @@ impl Planner {
     pub fn candidate(&self, detail: &Detail, change: &Change) -> Candidate {
         let (live, standing) = (&detail.instance.live, &detail.standing);
         let profile = self.profile(&detail.instance.row);
-        let health = profile.health(live, &[]);
+        let health = crate::health::status::of(profile, live, &[]);
         let is_pinned = profile.pinned_image.is_some() && profile.is_pinned(&change.applied_to(live));
         let is_marked = !standing.unhealthy_after.is_empty() || !standing.on_trial.is_empty();
         let rank = match () {
@@ -110,7 +110,7 @@ impl Planner {
             let is_on_trial = |field: &&FieldChange| on_trial.iter().any(|setting| setting.path == field.path);
             mark.written.extend(in_spec(change).filter(is_on_trial).map(Entry::of));
             mark.secrets = instance.secrets.iter().map(|secret| secret.stamp.clone()).collect();
-            let is_healthy = self.profile(&instance.row).health(&instance.live, &[]).is_healthy();
+            let is_healthy = crate::health::status::of(self.profile(&instance.row), &instance.live, &[]).is_healthy();
             mark.was_unwell = !is_healthy && (mark.was_unwell || detail.standing.unhealthy_after.is_empty());
             (mark.run, mark.time, mark.failed) = (run.to_owned(), now, false);
         }

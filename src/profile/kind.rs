@@ -8,7 +8,7 @@ use super::{
     compare::scalar_text,
     platform::{Platform, PlatformName},
 };
-use crate::model::{Change, Column, Diagnostic, FieldPath, Health, Object, redact::Secrets};
+use crate::model::{Change, Column, Diagnostic, FieldPath, Object, redact::Secrets};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a kind profile")]
@@ -40,9 +40,9 @@ pub struct PlanPaths {
 /// A status field that follows a spec field once the change has taken effect.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "the keys spec and status")]
-struct Proof {
-    spec: FieldPath,
-    status: FieldPath,
+pub struct Proof {
+    pub spec: FieldPath,
+    pub status: FieldPath,
 }
 
 impl PlanPaths {
@@ -66,31 +66,15 @@ impl Profile {
     }
 
     pub fn platform(&self) -> &'static dyn Platform {
-        self.platform.unwrap_or_default().platform()
+        self.platform_name().platform()
     }
 
-    /// The platform's verdict, sharpened by the proof if `written` includes the field that it is about.
-    pub fn health(&self, live: &Object, written: &[FieldPath]) -> Health {
-        let health = self.platform().health(live);
-        let proof = self.proof_for(live, written).filter(|_| matches!(health, Health::Healthy { .. }));
-        let Some(Proof { spec, status }) = proof else { return health };
-        match [spec, status].map(|path| live.get(path).and_then(scalar_text)) {
-            // 16.4 is what a request for 16 gives.
-            [Some(asked), Some(actual)] => match actual.strip_prefix(asked) {
-                Some(rest) if rest.is_empty() || rest.starts_with('.') => Health::Healthy { proven: true },
-                _ => Health::NotObserved(format!("{status} is still {actual}")),
-            },
-            _ => health,
-        }
+    pub fn platform_name(&self) -> PlatformName {
+        self.platform.unwrap_or_default()
     }
 
-    /// Whether the status is going to show that a write to these paths took effect.
-    pub fn gives_proof(&self, live: &Object, written: &[FieldPath]) -> bool {
-        self.proof_for(live, written).is_some_and(|proof| live.get(&proof.status).is_some())
-            || self.platform().health(live) == Health::Healthy { proven: true }
-    }
-
-    fn proof_for(&self, live: &Object, written: &[FieldPath]) -> Option<&Proof> {
+    /// The proof, if `written` includes the field that it is about.
+    pub fn proof_for(&self, live: &Object, written: &[FieldPath]) -> Option<&Proof> {
         let proof = self.proof.as_ref().filter(|proof| written.contains(&proof.spec))?;
         (!(self.is_version(&proof.spec) && self.is_pinned(live))).then_some(proof)
     }

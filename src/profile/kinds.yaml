@@ -19,9 +19,6 @@ VSHNPostgreSQL.vshn.appcat.vshn.io:
   versions: *major-version
   replicas: *instances
   pinned_image: *pin
-  proof:
-    spec: spec.parameters.service.majorVersion
-    status: status.currentVersion
 
 VSHNKeycloak.vshn.appcat.vshn.io: &appcat
   platform: crossplane

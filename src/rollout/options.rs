@@ -115,7 +115,10 @@ impl RolloutOptions {
             let mut soaks = members.iter().enumerate().map(|(place, (candidate, plan))| {
                 let (profile, is_canary) = (planner.profile(&plan.outcome.row), place == 0 && resumed == 0);
                 let paths = candidate.paths();
-                let has_proof = plan.detail.as_ref().is_some_and(|it| profile.gives_proof(&it.instance.live, &paths));
+                let has_proof = plan.detail.as_ref().is_some_and(|it| {
+                    crate::health::status::of(profile, &it.instance.live, &[])
+                        == crate::model::Health::Healthy { confirmed: true }
+                });
                 match candidate.is_awaited(is_canary) && !has_proof {
                     true => self.soak(is_canary && paths.iter().any(|path| profile.is_version(path))),
                     false => Duration::ZERO,

@@ -53,7 +53,7 @@ fn standard_conditions() {
         (&[][..], ("in_sync", "unverified")),
         (&[("Ready", "True", Some(2), 0)], ("in_sync", "ready")),
         (&[("Available", "True", Some(2), 0)], ("in_sync", "ready")),
-        (&[("Ready", "True", None, 0)], ("in_sync", "unverified")),
+        (&[("Ready", "True", None, 0)], ("in_sync", "ready")),
         (&[("Ready", "True", Some(1), 0)], ("busy", "updating")),
         (&[("Ready", "False", Some(2), 0)], ("in_sync", "not_ready")),
         (&[("Ready", "Unknown", Some(2), 0)], ("in_sync", "not_ready")),

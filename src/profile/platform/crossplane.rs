@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Platform, Teardown};
-use crate::model::{Condition, Diagnostic, Health, Object, text};
+use crate::model::{Condition, Diagnostic, Object, text};
 
 const PAUSED: &str = "crossplane.io/paused";
 /// `Synced=False` comes and goes with every conflict. After this long it is no longer passing.
@@ -18,22 +18,6 @@ fn out_of_sync(live: &Object) -> Option<Condition<'_>> {
 }
 
 impl Platform for Crossplane {
-    fn health(&self, live: &Object) -> Health {
-        let (ready, synced) = (live.condition("Ready"), live.condition("Synced"));
-        if live.conditions().next().is_none() {
-            return Health::NoSignal;
-        }
-        if ready.iter().chain(&synced).any(|condition| live.is_newer_than(condition.observed_generation)) {
-            return Health::not_observed();
-        }
-        match out_of_sync(live).or(ready) {
-            // A claim's Ready is copied from its composite, which may not have seen the change.
-            Some(ready) if ready.is_true() => Health::Healthy { proven: false },
-            Some(condition) => Health::Unhealthy(condition.describe()),
-            None => Health::Unhealthy("it has no Ready condition".into()),
-        }
-    }
-
     fn failed_update(&self, live: &Object, now: Timestamp) -> Option<Diagnostic> {
         let synced = out_of_sync(live).filter(|synced| !live.is_newer_than(synced.observed_generation))?;
         let since = synced.changed_at().filter(|since| text::age(*since, now) > LASTING)?;

@@ -1,6 +1,6 @@
 //! Cloud Foundry Korifi's CFServiceInstance.
 
-use super::{Bindings, Delivery, Platform, Teardown, generic::Generic};
+use super::{Bindings, Delivery, Platform, Teardown};
 use crate::{
     model::{Change, Column, Diagnostic, Health, Object, Row, Source},
     profile::DesiredField,
@@ -27,14 +27,22 @@ impl Platform for Korifi {
         if let Some(failed) = failed.filter(|it| it.is_true() && it.observed_generation == live.generation) {
             return Health::Failed(failed.describe());
         }
-        if let Some(ready) = live.condition("Ready").filter(|it| !it.is_true() && it.reason == "UpdateInProgress") {
+        let Some(ready) = live.condition("Ready") else { return Health::NoSignal };
+        if !ready.is_true() && ready.reason == "UpdateInProgress" {
             return Health::InProgress(format!("the broker is updating it: {}", ready.describe()));
         }
-        match (Generic.health(live), live.text(&ACTUAL_PLAN)) {
-            (Health::Healthy { .. }, Some(actual)) if is_managed(live) && Some(actual) != live.text(&PLAN) => {
+        let observed = ready.observed_generation.or(live.observed_generation());
+        if live.is_newer_than(observed) {
+            return Health::not_observed();
+        }
+        if !ready.is_true() {
+            return Health::Unhealthy(ready.describe());
+        }
+        match live.text(&ACTUAL_PLAN) {
+            Some(actual) if is_managed(live) && Some(actual) != live.text(&PLAN) => {
                 Health::NotObserved(format!("the broker still has plan {actual}"))
             }
-            (health, _) => health,
+            _ => Health::Healthy { confirmed: observed.is_some() },
         }
     }
 

@@ -34,14 +34,14 @@ impl PlatformName {
 
 /// Text that these methods take from an object is foreign: callers redact it before showing it.
 pub trait Platform: Sync {
-    fn health(&self, live: &Object) -> Health;
+    /// The verdict of a platform that has a broker. `health::status` reads the statuses of the others.
+    fn health(&self, _live: &Object) -> Health {
+        Health::NoSignal
+    }
 
-    /// The platform's report that the last update failed, whoever made it.
-    fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Diagnostic> {
-        match self.health(live) {
-            Health::Failed(why) => Some(Diagnostic::new(format!("its last update failed: {why}"))),
-            _ => None,
-        }
+    /// The platform's own account of an update that failed, whoever made it.
+    fn failed_update(&self, _live: &Object, _now: Timestamp) -> Option<Diagnostic> {
+        None
     }
 
     /// Why the platform ignores the object for now.

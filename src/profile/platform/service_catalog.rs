@@ -63,7 +63,7 @@ impl Platform for ServiceCatalog {
             (None, _) => Health::not_observed(),
             (Some(ready), _) if !ready.is_true() => Health::Unhealthy(ready.describe()),
             (_, Some(plan)) => Health::Unhealthy(format!("the broker still has plan {plan}")),
-            (_, None) => Health::Healthy { proven: true },
+            (_, None) => Health::Healthy { confirmed: true },
         }
     }
 

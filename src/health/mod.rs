@@ -1,0 +1,3 @@
+//! Whether an instance works. Pure: observations in, one verdict out.
+
+pub mod status;

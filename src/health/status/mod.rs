@@ -1,0 +1,54 @@
+//! The status signal: what an object says about itself.
+
+mod conventions;
+mod crossplane;
+
+use jiff::Timestamp;
+
+use crate::{
+    model::{Diagnostic, FieldPath, Health, Object},
+    profile::{Profile, Proof, compare::scalar_text, platform::PlatformName},
+};
+
+/// The verdict of the object's status. `written` are the paths of the change that is being watched, if any.
+pub fn of(profile: &Profile, live: &Object, written: &[FieldPath]) -> Health {
+    let health = match profile.platform_name() {
+        PlatformName::ServiceCatalog | PlatformName::Korifi => profile.platform().health(live),
+        PlatformName::Crossplane => crossplane::health(live),
+        PlatformName::Generic if crossplane::has_shape(live) => crossplane::health(live),
+        PlatformName::Generic => conventions::health(live),
+    };
+    match profile.proof_for(live, written) {
+        Some(proof) if health.is_healthy() => lacking(proof, live).map_or(health, Health::NotObserved),
+        _ => health,
+    }
+}
+
+/// The verdict of a claim's composite, which is the only place where a broken composition shows.
+pub fn of_composite(composite: &Object) -> Health {
+    let about = |why: &str| format!("composite {}: {why}", composite.name());
+    match crossplane::health(composite) {
+        Health::NotObserved(why) => Health::NotObserved(about(&why)),
+        Health::Unhealthy(why) => Health::Unhealthy(about(&why)),
+        health => health,
+    }
+}
+
+/// The report that the last update failed, whoever made it. `health` is the verdict of [`of`].
+pub fn failed_update(profile: &Profile, live: &Object, health: &Health, now: Timestamp) -> Option<Diagnostic> {
+    profile.platform().failed_update(live, now).or_else(|| match health {
+        Health::Failed(why) => Some(Diagnostic::new(format!("its last update failed: {why}"))),
+        _ => None,
+    })
+}
+
+/// Why the proof does not hold.
+fn lacking(Proof { spec, status }: &Proof, live: &Object) -> Option<String> {
+    let asked = live.get(spec).and_then(scalar_text)?;
+    let Some(actual) = live.get(status).and_then(scalar_text) else {
+        return Some(format!("{status} is not set"));
+    };
+    // 16.4 is what a request for 16 gives.
+    let holds = actual.strip_prefix(asked).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    (!holds).then(|| format!("{status} is still {actual}"))
+}
