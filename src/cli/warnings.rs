@@ -13,8 +13,7 @@ pub fn about_portal(app: &App, session: &Session) -> Vec<Diagnostic> {
     let columns = session.portal.instance_columns();
     let is_returned = |name: &str| columns.iter().any(|column| column == name);
     let known = || InstanceId::COLUMNS.into_iter().chain(Column::ALL.map(Column::name));
-    let unused =
-        columns.iter().filter(|column| !known().any(|name| name == *column) && !app.config.templates.mention(column));
+    let unused = columns.iter().filter(|column| !known().any(|name| name == *column) && !app.config.mentions(column));
     let misspelt = unused.filter_map(|column| {
         let hint = text::did_you_mean(column, known().filter(|name| !is_returned(name)))?;
         Some(Diagnostic::new(format!("queries.instances returns {column}, which nothing uses")).hint(hint))

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{ColorChoice, Hold, values::read, yaml};
 use crate::{
     model::Diagnostic,
-    profile::{AnnotationTemplates, Profile, Profiles, Templates},
+    profile::{AnnotationTemplates, Pods, Probe, Profile, Profiles, Templates},
     rollout::Waves,
 };
 
@@ -96,16 +96,31 @@ impl Config {
     /// Without a path, everything is as built in.
     pub fn load(path: Option<PathBuf>) -> Result<Self, Diagnostic> {
         let Some(path) = path else { return Self::parse("") };
-        let config = yaml::read_text(&path).and_then(|yaml| Self::parse(&yaml));
+        let folder = std::path::absolute(&path).unwrap_or_else(|_| path.clone()).with_file_name("");
+        let config = yaml::read_text(&path).and_then(|yaml| Self::parse_in(&yaml, &folder));
         let config = config.map_err(|diagnostic| diagnostic.about(format_args!("config file {}", path.display())))?;
         Ok(Self { path: Some(path), ..config })
     }
 
     pub fn parse(yaml: &str) -> Result<Self, Diagnostic> {
-        let file = yaml::parse::<Option<ConfigFile>>(yaml)?.unwrap_or_default();
+        Self::parse_in(yaml, Path::new("."))
+    }
+
+    fn parse_in(yaml: &str, folder: &Path) -> Result<Self, Diagnostic> {
+        let mut file = yaml::parse::<Option<ConfigFile>>(yaml)?.unwrap_or_default();
+        for probe in file.kinds.values_mut().filter_map(|profile| profile.probe.as_mut()) {
+            probe.folder = folder.to_owned();
+        }
         let profiles = Profiles::new(&file.kinds, file.annotations.clone())?;
         let templates = Templates::compile(profiles.annotation_templates())?;
         Ok(Self { path: None, file, profiles: profiles.into(), templates: templates.into() })
+    }
+
+    /// Whether any template may use this column.
+    pub fn mentions(&self, column: &str) -> bool {
+        let pods = self.file.kinds.values().flat_map(|profile| &profile.pods).flat_map(Pods::templates);
+        let probes = self.file.kinds.values().flat_map(|profile| &profile.probe).flat_map(Probe::templates);
+        self.templates.mention(column) || pods.chain(probes).any(|template| template.source().contains(column))
     }
 
     /// A path in the file starts from the file's folder, so that it means the same under cron.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    AnnotationTemplates, check_manageable,
+    AnnotationTemplates, Pods, Probe, check_manageable,
     compare::scalar_text,
     platform::{Platform, PlatformName},
 };
@@ -23,6 +23,8 @@ pub struct Profile {
     sensitive: Vec<FieldPath>,
     proof: Option<Proof>,
     pub annotations: AnnotationTemplates,
+    pub pods: Option<Pods>,
+    pub probe: Option<Probe>,
 }
 
 /// Where each plan column goes.
@@ -147,6 +149,8 @@ impl Profile {
             replicas: over.replicas.or(self.replicas),
             pinned_image: over.pinned_image.or(self.pinned_image),
             proof: over.proof.or(self.proof),
+            pods: over.pods.or(self.pods),
+            probe: over.probe.or(self.probe),
             ..self
         }
     }

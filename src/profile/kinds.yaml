@@ -2,6 +2,11 @@
 
 VSHNForgejo.vshn.appcat.vshn.io:
   platform: crossplane
+  pods: &instance-namespace
+    # With another provider config the pods can be on another cluster, and those seen here are not the service's.
+    namespace: >-
+      {% if (live.metadata.labels | default({}))['appcat.vshn.io/provider-config'] | default('') in ['', 'local']
+      %}{{ live.status.instanceNamespace }}{% endif %}
   plan: &nested-requests
     cpu_limits: spec.parameters.size.cpu
     memory_limits: spec.parameters.size.memory
@@ -14,6 +19,7 @@ VSHNForgejo.vshn.appcat.vshn.io:
 
 VSHNPostgreSQL.vshn.appcat.vshn.io:
   platform: crossplane
+  pods: *instance-namespace
   plan: *nested-requests
   quantities: *disk
   versions: *major-version
@@ -22,6 +28,7 @@ VSHNPostgreSQL.vshn.appcat.vshn.io:
 
 VSHNKeycloak.vshn.appcat.vshn.io: &appcat
   platform: crossplane
+  pods: *instance-namespace
   plan: *nested-requests
   quantities: *disk
   versions: &version [spec.parameters.service.version]
@@ -34,6 +41,7 @@ VSHNGarage.vshn.appcat.vshn.io: *appcat
 
 VSHNRedis.vshn.appcat.vshn.io: &flat-requests
   platform: crossplane
+  pods: *instance-namespace
   plan:
     cpu_limits: spec.parameters.size.cpuLimits
     memory_limits: spec.parameters.size.memoryLimits
@@ -49,6 +57,7 @@ VSHNOpenBao.vshn.appcat.vshn.io: *flat-requests
 
 CodeyInstance.codey.io:
   platform: crossplane
+  pods: *instance-namespace
   plan:
     plan: spec.parameters.size.plan
   versions: *major-version

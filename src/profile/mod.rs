@@ -1,15 +1,23 @@
 //! What reconcile knows about a kind: its profile, its platform, and when two of its values are equal. Pure.
 
+mod annotations;
 pub mod compare;
 mod desired;
 mod kind;
+mod labels;
 pub mod platform;
+mod pods;
+mod probe;
 mod profiles;
 pub mod quantity;
 mod template;
 pub mod version;
 
+pub use annotations::{AnnotationTemplates, Templates};
 pub use desired::{DesiredField, check_manageable};
 pub use kind::{Profile, Proof};
+pub use labels::LabelSelector;
+pub use pods::{PodQuery, Pods};
+pub use probe::{Probe, ProbeTarget};
 pub use profiles::Profiles;
-pub use template::{AnnotationTemplates, Templates};
+pub use template::{Context, Template};

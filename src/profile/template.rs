@@ -1,156 +1,232 @@
-//! Annotation templates from the config file.
+//! Templates from the config file: what they see, their limits, and their errors.
 
-use std::{collections::BTreeMap, io, sync::LazyLock};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
-use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value as Jinja};
-use regex::Regex;
+use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, State, UndefinedBehavior, Value as Jinja};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::{DesiredField, check_manageable, quantity::Quantity};
-use crate::model::{Diagnostic, FieldPath, Object, Row, Source, redact::embedded_json};
+use super::quantity::Quantity;
+use crate::model::{Diagnostic, Object, Row, text};
 
-/// Instructions that one rendering may take. The billing example needs about fifty.
-const FUEL: u64 = 100_000;
+/// Steps that one rendering may take. A step also pays for 64 bytes, so this bounds memory too.
+/// The billing example needs about fifty.
+pub(super) const FUEL: u64 = 100_000;
+/// The compiler recurses once for each operator in a chain, and would run out of stack.
+const MAX_OPERATORS: usize = 500;
 /// What Kubernetes allows for all annotations of an object together.
-const MAX_OUTPUT: usize = 256 * 1024;
+pub(super) const MAX_OUTPUT: usize = 256 * 1024;
+const MAX_CALL_DEPTH: usize = 100;
 
-/// Annotation keys with their templates: a string, a structure with strings in it, or `null`.
-pub type AnnotationTemplates = BTreeMap<String, Value>;
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_fuel(Some(FUEL));
+    environment.set_recursion_limit(MAX_CALL_DEPTH);
+    // Without this, an error would not name what is undefined in a release build.
+    environment.set_debug(true);
+    environment.add_filter("quantity", |value: &Jinja| amount(value, 1.0));
+    environment.add_filter("gibibytes", |value: &Jinja| amount(value, 1024_f64.powi(3)));
+    environment.add_filter("fromjson", from_json);
+    environment
+});
 
-/// Every template of the config file, compiled once. Each is filed under its own text.
-pub struct Templates(Environment<'static>);
+/// One compiled template. The text of its errors continues "the template ...".
+#[derive(Clone)]
+pub struct Template {
+    source: Arc<str>,
+    environment: Arc<Environment<'static>>,
+}
 
-impl Templates {
-    pub fn compile<'a>(sets: impl Iterator<Item = &'a AnnotationTemplates>) -> Result<Self, Diagnostic> {
-        let mut environment = Environment::new();
-        environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment.set_auto_escape_callback(|_| AutoEscape::None);
-        environment.set_fuel(Some(FUEL));
-        // Without this, an error would not name what is undefined in a release build.
-        environment.set_debug(true);
-        environment.add_filter("quantity", |value: &Jinja| amount(value, 1.0));
-        environment.add_filter("gibibytes", |value: &Jinja| amount(value, 1024_f64.powi(3)));
-        environment.add_filter("fromjson", |text: &str| {
-            serde_json::from_str(text).map(|json| to_jinja(&json)).map_err(|_| invalid("not JSON"))
-        });
-        for (key, template) in sets.flatten() {
-            check_manageable(&FieldPath::annotation(key))?;
-            // YAML would turn 1.10 into 1.1.
-            if template.is_number() || template.is_boolean() {
-                return Err(
-                    Diagnostic::new(format!("the annotation {key} is not text")).hint("put the value in quotes")
-                );
-            }
-            map_strings(template, &mut |source| {
-                check_arithmetic(key, source)?;
-                let added = environment.add_template_owned(source.to_owned(), source.to_owned());
-                added
-                    .map(|()| String::new())
-                    .map_err(|error| explain(key, source, &error).hint("correct the template in the config file"))
-            })?;
+/// What a template sees of one instance: `row` and `live`.
+pub struct Context(Jinja);
+
+impl Template {
+    pub fn compile(source: &str) -> Result<Self, Diagnostic> {
+        if has_tags(source) && operators(source) > MAX_OPERATORS {
+            return Err(Diagnostic::new(format!("has more than the limit of {MAX_OPERATORS} operators and brackets"))
+                .hint("shorten it, or compute the value in queries.instances"));
         }
-        Ok(Self(environment))
+        let mut environment = ENVIRONMENT.clone();
+        environment.add_template_owned("", source.to_owned()).map_err(|error| explain(source, &error))?;
+        Ok(Self { source: source.into(), environment: environment.into() })
     }
 
-    /// Whether any template may use this column.
-    pub fn mention(&self, column: &str) -> bool {
-        self.0.templates().any(|(source, _)| source.contains(column))
+    /// Also refuses a name that no instance has. Where failing to render means no signal, a typo would go unnoticed.
+    pub(super) fn from_config(source: &str) -> Result<Self, Diagnostic> {
+        let template = Self::compile(source).map_err(|error| of("the template", error))?;
+        let is_global = |name: &str| ENVIRONMENT.globals().any(|(global, _)| global == name);
+        let is_known = |name: &String| match name.split('.').collect::<Vec<_>>()[..] {
+            ["row", ..] | ["live"] | ["live", "metadata"] | ["live", "spec" | "status", ..] => true,
+            ["live", "metadata", key, ..] => ["name", "namespace", "labels", "annotations"].contains(&key),
+            _ => is_global(name),
+        };
+        match template.compiled().undeclared_variables(true).into_iter().filter(|name| !is_known(name)).min() {
+            Some(name) => Err(Diagnostic::new(format!("the template uses {name}, which no instance has")).hint(
+                "a template sees row.COLUMN, live.spec, live.status, \
+                 and of live.metadata the name, namespace, labels and annotations",
+            )),
+            None => Ok(template),
+        }
     }
 
-    /// The annotations for one instance. A template that renders blank manages nothing.
-    pub fn render<'a>(
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Whether it gives the same text for every instance.
+    pub(super) fn is_literal(&self) -> bool {
+        !has_tags(&self.source)
+    }
+
+    pub(super) fn is_one_expression(&self) -> bool {
+        let inner = self.source.trim().strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
+        inner.is_some_and(|inner| !has_tags(inner))
+    }
+
+    /// Its text with `1` for each expression, which shows whether the rest has the right form.
+    /// `None` if it has statements or comments, or trims white space.
+    pub(super) fn sample(&self) -> Option<String> {
+        if ["{%", "{#", "{{-", "-}}"].iter().any(|mark| self.source.contains(mark)) {
+            return None;
+        }
+        let mut pieces = self.source.split("{{");
+        let first = pieces.next()?.to_owned();
+        pieces.try_fold(first, |sample, piece| Some(format!("{sample}1{}", piece.rsplit_once("}}")?.1)))
+    }
+
+    pub(super) fn render(&self, context: &Context) -> Result<String, Diagnostic> {
+        Ok(self.render_counting(context)?.0)
+    }
+
+    /// The text, and how many steps it took.
+    pub(super) fn render_counting(&self, context: &Context) -> Result<(String, u64), Diagnostic> {
+        let rendered = self.compiled().render_captured(context.0.clone());
+        let rendered = rendered.map_err(|error| explain(&self.source, &error))?;
+        let steps = rendered.state().fuel_levels().map_or(0, |(consumed, _)| consumed);
+        Ok((within_limit(rendered.into_output())?, steps))
+    }
+
+    /// Lets `insert` append each expression's value to the text so far, so that it can escape or refuse the value.
+    pub(super) fn render_with(
         &self,
-        templates: impl Iterator<Item = (&'a String, &'a Value)>,
-        row: &Row,
-        object: &Object,
-    ) -> Result<Vec<DesiredField>, Diagnostic> {
-        let context = context(row, object);
-        let mut desired = Vec::new();
-        for (key, template) in templates {
-            let text = match map_strings(template, &mut |source| self.render_one(key, source, &context))? {
-                Value::Null => None,
-                Value::String(text) if text.trim().is_empty() => continue,
-                Value::String(text) => Some(checked_json(key, text.trim())?),
-                structure => Some(structure.to_string()),
-            };
-            let (path, value) = (FieldPath::annotation(key), text.map(Value::from));
-            desired.push(DesiredField { path, value, source: Source::Annotations });
+        context: &Context,
+        insert: impl Fn(&mut String, &str) -> Result<(), Diagnostic>,
+    ) -> Result<String, Diagnostic> {
+        let rendered = self.compiled().render_with_spans(context.0.clone());
+        let (plain, spans) = rendered.map_err(|error| explain(&self.source, &error))?;
+        let mut text = String::new();
+        for span in spans {
+            let piece = &plain[span.output_range()];
+            match span.kind() {
+                OutputSpanKind::Raw => text.push_str(piece),
+                _ => insert(&mut text, piece)?,
+            }
         }
-        Ok(desired)
+        within_limit(text)
     }
 
-    fn render_one(&self, key: &str, source: &str, context: &Jinja) -> Result<String, Diagnostic> {
-        let mut output = Bounded(Vec::new());
-        let template = self.0.get_template(source);
-        match template.and_then(|template| template.render_captured_to(context.clone(), &mut output)) {
-            Ok(_) => Ok(String::from_utf8_lossy(&output.0).into_owned()),
-            Err(error) => Err(explain(key, source, &error).hint(match error.kind() {
-                ErrorKind::UndefinedError => {
-                    "a template sees row.COLUMN and live.spec, live.status and live.metadata; \
-                     a NULL column is undefined, so use `| default(...)` or `is defined`"
-                }
-                _ => "correct the template in the config file",
-            })),
+    fn compiled(&self) -> minijinja::Template<'_, '_> {
+        self.environment.get_template("").expect("it was added when the template was compiled")
+    }
+}
+
+impl<'de> Deserialize<'de> for Template {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        read_text(from, Self::from_config)
+    }
+}
+
+impl Context {
+    pub fn new(row: &Row, object: &Object) -> Self {
+        let id = &row.id;
+        let fixed = [
+            ("control_plane", &*id.control_plane),
+            ("namespace", &id.namespace),
+            ("name", &id.name),
+            ("api_version", &id.kind.api_version),
+            ("kind", &id.kind.name),
+            ("service", row.service()),
+        ];
+        let cells = row.cells.iter().map(|(name, text)| (&**name, &**text));
+        Self(Jinja::from_pairs([("row", Jinja::from_pairs(cells.chain(fixed))), ("live", to_jinja(&object.root))]))
+    }
+}
+
+/// A template's error as a whole sentence.
+pub(super) fn of(subject: &str, error: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("{subject} {}", error.message), ..error }
+}
+
+/// Parses a single value of the config file. Failing inside a visitor is what gives an error its key and line.
+pub(super) fn read_text<'de, D: Deserializer<'de>, T>(
+    from: D,
+    parse: fn(&str) -> Result<T, Diagnostic>,
+) -> Result<T, D::Error> {
+    struct Text<T>(fn(&str) -> Result<T, Diagnostic>);
+
+    impl<T> de::Visitor<'_> for Text<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            self.0(text).map_err(config_error)
         }
     }
+    from.deserialize_str(Text(parse))
 }
 
-/// In Jinja, "2" * 2 is "22", which would pass for a number on an invoice.
-fn check_arithmetic(key: &str, source: &str) -> Result<(), Diagnostic> {
-    static MULTIPLIED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)(row\.\w+)\s*\*|\*\s*(row\.\w+)\s*[-+*/%)}]").expect("the pattern is valid")
-    });
-    let Some(found) = source.contains('*').then(|| MULTIPLIED.captures(source)).flatten() else { return Ok(()) };
-    let (_, [column]) = found.extract();
-    Err(Diagnostic::new(format!("the template for {key} multiplies {column}, which is text"))
-        .hint(format!("write {column} | quantity")))
+/// serde carries only text, so the hint goes into it.
+pub(super) fn config_error<E: de::Error>(Diagnostic { message, hint }: Diagnostic) -> E {
+    E::custom(hint.map_or_else(|| message.clone(), |hint| format!("{message}; {hint}")))
 }
 
-/// Text that sets out to be JSON must be valid, whatever the portal's values hold.
-fn checked_json(key: &str, text: &str) -> Result<String, Diagnostic> {
-    let looks_like_json =
-        text.starts_with('{') || text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '"']));
-    if looks_like_json && embedded_json(text).is_none() {
-        return Err(Diagnostic::new(format!("the template for {key} gives invalid JSON"))
-            .hint("write the template as YAML keys and lists, or pass each value through `| tojson`"));
+fn has_tags(source: &str) -> bool {
+    source.contains("{{") || source.contains("{%")
+}
+
+/// An upper bound: it also counts those in plain text.
+fn operators(source: &str) -> usize {
+    let signs = source.bytes().filter(|byte| b"+-*/%~|.([<>=".contains(byte)).count();
+    let words = source.split(|c: char| !c.is_ascii_alphabetic());
+    signs + words.filter(|word| ["and", "or", "not", "if", "is", "in"].contains(word)).count()
+}
+
+fn within_limit(text: String) -> Result<String, Diagnostic> {
+    match text.len() > MAX_OUTPUT {
+        true => Err(Diagnostic::new(format!("fails: it gives more than {} KiB", MAX_OUTPUT / 1024))
+            .hint("correct the template in the config file")),
+        false => Ok(text),
     }
-    Ok(text.to_owned())
 }
 
-fn explain(key: &str, source: &str, error: &minijinja::Error) -> Diagnostic {
+fn explain(source: &str, error: &minijinja::Error) -> Diagnostic {
     let what = match error.kind() {
         ErrorKind::OutOfFuel => format!("it takes more than {FUEL} steps"),
-        ErrorKind::WriteFailure => format!("it gives more than {} KiB", MAX_OUTPUT / 1024),
         kind => error.detail().map_or_else(|| kind.to_string(), |detail| format!("{kind}: {detail}")),
     };
     let place = error.range().and_then(|range| source.get(range));
-    let place = place.map(|text| format!(" at `{text}`")).unwrap_or_default();
-    Diagnostic::new(format!("the template for {key} fails{place}: {what}"))
-}
-
-fn map_strings(value: &Value, map: &mut impl FnMut(&str) -> Result<String, Diagnostic>) -> Result<Value, Diagnostic> {
-    match value {
-        Value::String(text) => map(text).map(Value::from),
-        Value::Array(items) => items.iter().map(|item| map_strings(item, map)).collect(),
-        Value::Object(entries) => {
-            entries.iter().map(|(key, value)| Ok((key.clone(), map_strings(value, map)?))).collect()
+    let place = place.map(|text| format!(" at `{}`", text::shortened(text, 200))).unwrap_or_default();
+    Diagnostic::new(format!("fails{place}: {what}")).hint(match error.kind() {
+        ErrorKind::UndefinedError => {
+            "a template sees row.COLUMN and live.spec, live.status and live.metadata; \
+             a NULL column is undefined, so use `| default(...)` or `is defined`"
         }
-        other => Ok(other.clone()),
-    }
+        _ => "correct the template in the config file",
+    })
 }
 
-fn context(row: &Row, object: &Object) -> Jinja {
-    let id = &row.id;
-    let fixed = [
-        ("control_plane", &*id.control_plane),
-        ("namespace", &id.namespace),
-        ("name", &id.name),
-        ("api_version", &id.kind.api_version),
-        ("kind", &id.kind.name),
-        ("service", row.service()),
-    ];
-    let cells = row.cells.iter().map(|(name, text)| (&**name, &**text));
-    Jinja::from_pairs([("row", Jinja::from_pairs(cells.chain(fixed))), ("live", to_jinja(&object.root))])
+fn from_json(state: &State, text: &str) -> Result<Jinja, minijinja::Error> {
+    // The engine charges only for the outermost value, and parsed JSON is many times the size of its text.
+    state.consume_fuel(text.len() as u64 / 8)?;
+    serde_json::from_str(text).map(|json| to_jinja(&json)).map_err(|_| invalid("not JSON"))
 }
 
 fn to_jinja(json: &Value) -> Jinja {
@@ -180,19 +256,4 @@ fn amount(value: &Jinja, unit: f64) -> Result<Jinja, minijinja::Error> {
 
 fn invalid(why: &'static str) -> minijinja::Error {
     minijinja::Error::new(ErrorKind::InvalidOperation, why)
-}
-
-struct Bounded(Vec<u8>);
-
-impl io::Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MAX_OUTPUT {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
