@@ -3,6 +3,7 @@
 mod conventions;
 mod crossplane;
 
+pub(super) use crossplane::has_shape;
 use jiff::Timestamp;
 
 use crate::{

@@ -1,0 +1,88 @@
+//! What an instance showed just before a write, and so must show after it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Signals, pods, status};
+use crate::{
+    model::{Change, Column, FieldChange, FieldPath, Health, Object},
+    profile::{Profile, compare::scalar_text},
+};
+
+/// What operators call a number of pods, for those that a profile's `replicas` does not name.
+const REPLICA_KEYS: [&str; 6] = ["replicas", "replicaCount", "instances", "numberOfInstances", "count", "size"];
+
+/// The default is for a write of which nothing is known. Stored as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Baseline {
+    /// The object's generation before the write.
+    pub(super) generation: Option<i64>,
+    pub(super) had_conditions: bool,
+    /// Its status said that it was healthy.
+    pub(super) had_healthy_status: bool,
+    /// The revisions of its pods. `None` if they are unknown, and empty if pods are no signal.
+    pub(super) pods: Option<Vec<u32>>,
+    /// How many pods must be ready.
+    pub(super) least_ready: u32,
+    /// The write only takes effect through a new or changed pod.
+    pub(super) needs_restart: bool,
+    is_blind: bool,
+}
+
+impl Baseline {
+    pub fn before(profile: &Profile, live: &Object, signals: &Signals, change: &Change) -> Self {
+        let scaled = change.intended().filter_map(|field| scaled_down_to(profile, field)).min();
+        let seen = signals.pods.as_deref().unwrap_or_default();
+        // Pods that were all down must not pass by vanishing.
+        let ready = if seen.is_empty() { 0 } else { pods::count_ready(seen).max(1) };
+        let has_status = live.at(&["status"]).and_then(Value::as_object).is_some_and(|status| !status.is_empty());
+        let status = status::of(profile, live, &[]);
+        Self {
+            generation: live.generation,
+            had_conditions: live.conditions().next().is_some(),
+            had_healthy_status: matches!(status, Health::Healthy { .. }),
+            pods: Some(seen.iter().map(|pod| pod.revision).collect()),
+            least_ready: ready.min(scaled.unwrap_or(u32::MAX)),
+            needs_restart: scaled != Some(0) && restarts_pods(profile, change),
+            is_blind: !has_status && status == Health::NoSignal && seen.is_empty() && profile.probe.is_none(),
+        }
+    }
+
+    /// Whether nothing can ever show: it has no status at all, no pods and no probe.
+    pub fn is_blind(&self) -> bool {
+        self.is_blind
+    }
+
+    /// For a rollback: where the bad change never reached the pods, undoing it restarts none.
+    pub fn without_restart(self) -> Self {
+        Self { needs_restart: false, ..self }
+    }
+}
+
+/// How many pods are left at the least, if the field asks for fewer.
+fn scaled_down_to(profile: &Profile, field: &FieldChange) -> Option<u32> {
+    let is_named = profile.replicas.as_ref() == Some(&field.path);
+    if !is_named && !REPLICA_KEYS.contains(&field.path.last_key()) {
+        return None;
+    }
+    let number = |value: &Option<Value>| value.as_ref().and_then(scalar_text)?.parse::<u32>().ok();
+    match (number(&field.old), number(&field.new)) {
+        (Some(old), Some(new)) => (new < old).then_some(new),
+        // An absent number is the operator's default, which may be higher or lower.
+        (None, Some(new)) if is_named => Some(new),
+        (Some(_), None) => Some(1),
+        _ => None,
+    }
+}
+
+/// Whether the change is to a version, CPU or memory.
+fn restarts_pods(profile: &Profile, change: &Change) -> bool {
+    let is_resource = |path: &FieldPath| {
+        let mut plan = profile.plan.iter().flat_map(|plan| plan.paths());
+        let key = path.last_key().to_lowercase();
+        plan.any(|(column, limit)| limit == path && Column::LIMITS.contains(&column))
+            || (profile.is_quantity(path) && (key.contains("cpu") || key.contains("memory")))
+    };
+    profile.changes_version(change) || change.intended().any(|field| is_resource(&field.path))
+}
