@@ -124,7 +124,7 @@ fn connecting_another_portal_goes_as_written() {
 fn the_hardcoded_example_applies_and_the_json_example_is_the_real_output() {
     let world = world();
     let db = world.add(Kind::POSTGRESQL, "db");
-    world.portal.set_hardcoded_text("%", "postgresql", &blocks("docs/configuration.md", "json")[0]);
+    world.portal.set_hardcoded_text("%", "postgresql", &blocks("docs/fields.md", "json")[0]);
     apply(&world, &[]).assert_code(0);
     assert_eq!(db.at("/spec/parameters/service/pgSettings"), json!({"pg_stat_statements.max": "5000"}));
     assert_eq!(db.at("/metadata/labels"), json!({"example.com/tier": "gold"}));
