@@ -20,7 +20,7 @@ mod executor;
 mod force_delete;
 pub mod model;
 pub mod plan;
-mod portal;
+pub mod portal;
 pub mod profile;
 mod report;
 pub mod rollout;

@@ -157,8 +157,9 @@ impl App {
             Some(list) => env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect(),
             None => vec![self.config.resolve(file.kubeconfig.as_deref().unwrap_or(Path::new("~/.kube/config")))],
         };
+        let keyring = Keyring::new(&encryption);
         AuthConfig {
-            keyring: Keyring::new(&encryption),
+            decrypt: Box::new(move |stored| keyring.open(stored)),
             contexts: file.control_planes.iter().map(|(name, entry)| (name.clone(), entry.context.clone())).collect(),
             kubeconfigs,
             is_interactive: self.ui.is_interactive(),

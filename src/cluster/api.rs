@@ -3,10 +3,9 @@
 use std::{fmt::Display, sync::Arc};
 
 use bytes::Bytes;
-use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
+use kube::core::params::{self, DeleteParams, GetParams, PatchParams, Preconditions};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
 
 use super::{
     Cluster, Error,
@@ -107,7 +106,8 @@ impl Api {
 
     /// The object's JSON, with nothing left out.
     pub async fn get_whole(&self, id: &InstanceId) -> Result<Bytes, Error> {
-        let request = Request::get(self.object_path(id), self.action("get"));
+        let request =
+            Request::new(self.collection(&id.namespace).get(&id.name, &GetParams::default()), self.action("get"))?;
         Ok(self.cluster.send(&request, &self.resource.reads).await?.body)
     }
 
@@ -126,25 +126,19 @@ impl Api {
     }
 
     async fn send_delete(&self, id: &InstanceId, uid: &str, is_dry_run: bool) -> Result<(), Error> {
-        let mut options = json!({"kind": "DeleteOptions", "apiVersion": "v1", "preconditions": {"uid": uid}});
-        if is_dry_run {
-            options["dryRun"] = json!(["All"]);
-        }
-        let request = Request {
-            method: Method::DELETE,
-            path: self.object_path(id),
-            body: options.to_string().into(),
-            is_write: !is_dry_run,
-            action: self.action("delete"),
-        };
+        let preconditions = Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None });
+        let params = DeleteParams { dry_run: is_dry_run, preconditions, ..DeleteParams::default() };
+        let built = self.collection(&id.namespace).delete(&id.name, &params);
+        let request = Request { is_write: !is_dry_run, ..Request::new(built, self.action("delete"))? };
         self.cluster.send(&request, &self.resource.writes).await.map(drop)
     }
 
     async fn send_patch(&self, id: &InstanceId, patch: &Patch, is_write: bool) -> Result<Patched, Error> {
-        let dry_run = if is_write { "" } else { "&dryRun=All" };
-        let path = format!("{}?fieldManager=reconcile{dry_run}", self.object_path(id));
-        let request =
-            Request { method: Method::PATCH, path, body: patch.to_bytes(), is_write, action: self.action("patch") };
+        let params =
+            PatchParams { dry_run: !is_write, field_manager: Some("reconcile".into()), ..PatchParams::default() };
+        // kube gives the URL alone, since the server compares the patch's bytes and kube would spell them anew.
+        let built = self.collection(&id.namespace).patch(&id.name, &params, &params::Patch::Merge(()));
+        let request = Request { body: patch.to_bytes(), is_write, ..Request::new(built, self.action("patch"))? };
         let Reply { body, warnings } = self.cluster.send(&request, &self.resource.writes).await?;
         match self.decode(&body) {
             Ok(object) => Ok(Patched { object, warnings }),
@@ -158,16 +152,12 @@ impl Api {
     }
 
     /// An empty namespace means all of them.
-    pub(super) fn collection_path(&self, namespace: &str) -> String {
+    pub(super) fn collection(&self, namespace: &str) -> kube::core::Request {
         let (root, plural) = (discovery::root(&self.kind().api_version), segment(self.plural()));
-        match namespace {
+        kube::core::Request::new(match namespace {
             "" => format!("{root}/{plural}"),
             _ => format!("{root}/namespaces/{}/{plural}", segment(namespace)),
-        }
-    }
-
-    fn object_path(&self, id: &InstanceId) -> String {
-        format!("{}/{}", self.collection_path(&id.namespace), segment(&id.name))
+        })
     }
 
     pub(super) fn action(&self, verb: &str) -> String {

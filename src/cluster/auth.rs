@@ -8,14 +8,14 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::{Cluster, Limits, error::describe};
-use crate::{
-    model::{Diagnostic, text},
-    portal::{ControlPlaneRow, Credentials, Keyring},
-};
+use crate::model::{ControlPlaneRow, Credentials, Diagnostic, text};
+
+/// Turns a control plane's stored credentials into plain ones. It may block.
+pub type Decrypt = Box<dyn Fn(&SecretString) -> Result<Credentials, Diagnostic> + Send + Sync>;
 
 /// What is needed, besides the portal, to log in.
 pub struct AuthConfig {
-    pub keyring: Keyring,
+    pub decrypt: Decrypt,
     /// The kubeconfig context of each control plane that the config file names.
     pub contexts: BTreeMap<String, String>,
     pub kubeconfigs: Vec<PathBuf>,
@@ -107,7 +107,7 @@ impl AuthConfig {
         let (kubeconfig, context, hint) = match access {
             Access::Impossible(diagnostic) => return Err(diagnostic.clone()),
             Access::Stored(column) => (
-                in_memory(self.keyring.open(column)?)?,
+                in_memory((self.decrypt)(column)?)?,
                 "portal",
                 format!("correct the credentials of {name} in the portal"),
             ),

@@ -42,13 +42,13 @@ impl Cluster {
         struct Version {
             git_version: String,
         }
-        let version: Version = self.fetch(&Request::get("/version".into(), "get /version".into())).await?;
+        let version: Version = self.fetch(&Request::get("/version".into())).await?;
         Ok(version.git_version)
     }
 
     /// Each API group with the API version that the server prefers.
     pub async fn groups(&self) -> Result<Vec<(String, String)>, Error> {
-        let list: APIGroupList = self.fetch(&Request::get("/apis".into(), "get /apis".into())).await?;
+        let list: APIGroupList = self.fetch(&Request::get("/apis".into())).await?;
         Ok(list
             .groups
             .into_iter()
@@ -81,7 +81,7 @@ impl Cluster {
         };
         let ask = async || {
             let path = root(api_version);
-            match self.fetch::<APIResourceList>(&Request::get(path.clone(), format!("get {path}"))).await {
+            match self.fetch::<APIResourceList>(&Request::get(path)).await {
                 Ok(list) => {
                     let main = list.resources.into_iter().filter(|resource| !resource.name.contains('/'));
                     Ok(main.map(|discovered| Arc::new(Resource::new(api_version, discovered))).collect())
@@ -100,7 +100,7 @@ impl Api {
     pub async fn schema(&self) -> Option<Value> {
         let kind = self.kind();
         let path = format!("/openapi/v3{}", root(&kind.api_version));
-        let mut document: Value = self.cluster.fetch(&Request::get(path.clone(), format!("get {path}"))).await.ok()?;
+        let mut document: Value = self.cluster.fetch(&Request::get(path)).await.ok()?;
         let mut schemas = document.pointer_mut("/components/schemas")?.as_object_mut()?.values_mut();
         schemas.find(|schema| schema["x-kubernetes-group-version-kind"][0]["kind"] == kind.name).map(Value::take)
     }

@@ -1,10 +1,11 @@
 //! Lists a kind page by page. Every list is a consistent read, never one from a stale cache.
 
 use bytes::Bytes;
+use kube::core::params::ListParams;
 use serde::Deserialize;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Api, Error, api::segment, transport::Request};
+use super::{Api, Error, transport::Request};
 use crate::model::RawObject;
 
 /// Large enough that round trips hardly count, and small enough to keep memory flat.
@@ -62,9 +63,10 @@ impl Api {
         wants_more: impl Fn(&ListPage) -> bool,
         mut take: impl FnMut(ListPage),
     ) -> Result<bool, Error> {
-        let by_name = scope.name.map(|name| format!("&fieldSelector=metadata.name%3D{}", segment(name)));
-        let base = (self.collection_path(scope.namespace), by_name.unwrap_or_default());
-        let mut pending = self.fetch_page(&base, scope.expected.clamp(1, FIRST_PAGE_ITEMS), String::new());
+        let field_selector = scope.name.map(|name| format!("metadata.name={name}"));
+        let params = ListParams { field_selector, ..ListParams::default() };
+        let first = params.clone().limit(scope.expected.clamp(1, FIRST_PAGE_ITEMS) as u32);
+        let mut pending = self.fetch_page(scope.namespace, first);
         loop {
             let body = pending.await.expect("fetching does not panic")?;
             let page = self.parse_page(&body)?;
@@ -74,14 +76,15 @@ impl Api {
                 return Ok(is_last);
             }
             let fitting = (page.items.len() * PAGE_BYTES / body.len()).clamp(10, 5000);
-            pending = self.fetch_page(&base, fitting, page.metadata.next.clone());
+            let next = params.clone().limit(fitting as u32).continue_token(&page.metadata.next);
+            pending = self.fetch_page(scope.namespace, next);
             take(page);
         }
     }
 
     /// The version from which a watch sees everything that happens after this call.
     pub(super) async fn current_version(&self) -> Result<String, Error> {
-        let pending = self.fetch_page(&(self.collection_path(""), String::new()), 1, String::new());
+        let pending = self.fetch_page("", ListParams::default().limit(1));
         let body = pending.await.expect("fetching does not panic")?;
         Ok(self.parse_page(&body)?.metadata.resource_version)
     }
@@ -90,19 +93,13 @@ impl Api {
         serde_json::from_slice(body).map_err(|_| self.cluster.not_kubernetes("something other than a list").into())
     }
 
-    fn fetch_page(
-        &self,
-        (path, query): &(String, String),
-        mut limit: usize,
-        next: String,
-    ) -> AbortOnDropHandle<Result<Bytes, Error>> {
-        let (api, path) = (self.clone(), path.clone());
-        let query = if next.is_empty() { query.clone() } else { format!("{query}&continue={}", segment(&next)) };
+    fn fetch_page(&self, namespace: &str, mut params: ListParams) -> AbortOnDropHandle<Result<Bytes, Error>> {
+        let (api, collection) = (self.clone(), self.collection(namespace));
         AbortOnDropHandle::new(tokio::spawn(async move {
             loop {
-                let request = Request::get(format!("{path}?limit={limit}{query}"), api.action("list"));
+                let request = Request::new(collection.list(&params), api.action("list"))?;
                 match api.cluster.send(&request, &api.resource.reads).await {
-                    Err(Error::TooLarge(_)) if limit > 50 => limit = 50,
+                    Err(Error::TooLarge(_)) if params.limit > Some(50) => params.limit = Some(50),
                     reply => return Ok(reply?.body),
                 }
             }

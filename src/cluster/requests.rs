@@ -1,18 +1,24 @@
 //! The few requests about Kubernetes' own kinds: Secrets, Events and access reviews.
 
-use http::Method;
 use jiff::Timestamp;
-use k8s_openapi::api::{authorization::v1::SelfSubjectAccessReview, core::v1::Secret};
+use k8s_openapi::api::{
+    authorization::v1::SelfSubjectAccessReview,
+    core::v1::{Event, Secret},
+};
+use kube::core::{
+    Resource,
+    params::{GetParams, PostParams},
+};
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, api::segment, transport::Request};
+use super::{Cluster, Error, transport::Request};
 use crate::model::{InstanceId, SecretStamp, SecretValue};
 
 impl Cluster {
     /// `None` if the Secret has no such key.
     pub async fn secret(&self, namespace: &str, name: &str, key: &str) -> Result<Option<SecretValue>, Error> {
-        let path = format!("/api/v1/namespaces/{}/secrets/{}", segment(namespace), segment(name));
-        let secret: Secret = self.fetch(&Request::get(path, "get secrets".into())).await?;
+        let built = collection::<Secret>(Some(namespace)).get(name, &GetParams::default());
+        let secret: Secret = self.fetch(&Request::new(built, "get secrets".into())?).await?;
         let resource_version = secret.metadata.resource_version.unwrap_or_default();
         Ok(secret.data.unwrap_or_default().remove(key).map(|bytes| SecretValue {
             stamp: SecretStamp { name: name.to_owned(), key: key.to_owned(), resource_version },
@@ -33,21 +39,24 @@ impl Cluster {
             "type": "Normal", "reason": "Reconciled", "message": message, "source": {"component": "reconcile"},
             "count": 1, "firstTimestamp": now, "lastTimestamp": now,
         });
-        let request = post(format!("/api/v1/namespaces/{}/events", segment(namespace)), &event, "create events");
+        let request = create::<Event>(Some(namespace), &event)?;
         self.fetch::<Value>(&Request { is_write: true, ..request }).await.map(drop)
     }
 
     /// Whether the credentials may do this. An empty namespace means in all of them.
     pub async fn may(&self, verb: &str, group: &str, plural: &str, namespace: &str) -> Result<bool, Error> {
         let attributes = json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace});
-        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into();
-        let request =
-            post(path, &json!({"spec": {"resourceAttributes": attributes}}), "create selfsubjectaccessreviews");
+        let request = create::<SelfSubjectAccessReview>(None, &json!({"spec": {"resourceAttributes": attributes}}))?;
         let review: SelfSubjectAccessReview = self.fetch(&request).await?;
         Ok(review.status.is_some_and(|status| status.allowed))
     }
 }
 
-fn post(path: String, body: &Value, action: &str) -> Request {
-    Request { method: Method::POST, path, body: body.to_string().into(), is_write: false, action: action.into() }
+fn collection<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> kube::core::Request {
+    kube::core::Request::new(K::url_path(&(), namespace))
+}
+
+fn create<K: Resource<DynamicType = ()>>(namespace: Option<&str>, object: &Value) -> Result<Request, Error> {
+    let built = collection::<K>(namespace).create(&PostParams::default(), object.to_string().into());
+    Request::new(built, format!("create {}", K::plural(&())))
 }

@@ -8,7 +8,10 @@ use std::{
 use bytes::Bytes;
 use http::{Method, Response, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kube::{client::Body, core::Status};
+use kube::{
+    client::Body,
+    core::{Status, request},
+};
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::Semaphore,
@@ -63,7 +66,15 @@ pub(super) struct Reply {
 }
 
 impl Request {
-    pub fn get(path: String, action: String) -> Self {
+    /// From one of kube's request builders.
+    pub fn new(built: Result<http::Request<Vec<u8>>, request::Error>, action: String) -> Result<Self, Error> {
+        let (head, body) = built.map_err(|error| Diagnostic::new(format!("cannot {action}: {error}")))?.into_parts();
+        Ok(Self { method: head.method, path: head.uri.to_string(), body, is_write: false, action })
+    }
+
+    /// For a path that is not a resource, such as those of discovery.
+    pub fn get(path: String) -> Self {
+        let action = format!("get {path}");
         Self { method: Method::GET, path, body: Vec::new(), is_write: false, action }
     }
 }
@@ -139,7 +150,7 @@ impl Cluster {
     async fn still_answers(&self, since: Instant) -> bool {
         let mut probed = self.probed.lock().await;
         if self.last_answer().max(*probed) < Some(since) && !self.is_down() {
-            let _ = self.attempt(&Request::get("/version".into(), "get /version".into())).await;
+            let _ = self.attempt(&Request::get("/version".into())).await;
             *probed = Some(Instant::now());
         }
         self.last_answer() > Some(since) && !self.is_down()

@@ -10,8 +10,7 @@ use std::{
 };
 
 use http_body_util::BodyExt;
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use kube::core::{WatchEvent, params::WatchParams};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep, sleep_until, timeout},
@@ -20,14 +19,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Api, Error,
-    api::segment,
     attempt::AttemptError,
     transport::{MAX_RESPONSE_BYTES, Request},
 };
 use crate::model::{InstanceId, Kind, Object, RawObject};
 
 /// The server ends each watch after this long, and one that has gone silent is given up soon after.
-const WATCH_SECONDS: u64 = 60;
+const WATCH_SECONDS: u32 = 60;
 const FASTEST_POLL: Duration = Duration::from_millis(200);
 
 /// An object as it is now, or why it cannot be had.
@@ -154,9 +152,8 @@ async fn stream_until_broken(api: &Api, shared: &Shared) -> Result<std::convert:
     let broken = || Error::from(api.cluster.not_kubernetes("a broken watch"));
     let mut version = api.current_version().await?;
     loop {
-        let query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}");
-        let path = format!("{}?{query}&resourceVersion={}", api.collection_path(""), segment(&version));
-        let request = Request::get(path, api.action("watch"));
+        let params = WatchParams::default().timeout(WATCH_SECONDS);
+        let request = Request::new(api.collection("").watch(&params, &version), api.action("watch"))?;
         let started = Instant::now();
         let mut body = match timeout(api.cluster.limits.timeout, api.cluster.open(&request)).await {
             Ok(Ok(response)) => response.into_body(),
@@ -164,7 +161,7 @@ async fn stream_until_broken(api: &Api, shared: &Shared) -> Result<std::convert:
             _ => return Err(broken()),
         };
         shared.set_watching(true);
-        let end = started + Duration::from_secs(WATCH_SECONDS + 10);
+        let end = started + Duration::from_secs(u64::from(WATCH_SECONDS) + 10);
         let mut pending = Vec::new();
         while let Some(frame) = tokio::time::timeout_at(end, body.frame()).await.map_err(|_| broken())? {
             pending.extend_from_slice(&frame.map_err(|_| broken())?.into_data().unwrap_or_default());
@@ -183,26 +180,19 @@ async fn stream_until_broken(api: &Api, shared: &Shared) -> Result<std::convert:
     }
 }
 
-#[derive(Deserialize)]
-struct WatchEvent<'a> {
-    #[serde(rename = "type")]
-    what: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
 /// Returns the version to go on from; `None` for an error event.
-fn deliver(event: WatchEvent, shared: &Shared) -> Option<String> {
-    if event.what == "BOOKMARK" {
-        let bookmark: serde_json::Value = serde_json::from_str(event.object.get()).ok()?;
-        return Some(bookmark["metadata"]["resourceVersion"].as_str()?.to_owned());
-    }
-    let object: RawObject = serde_json::from_str(event.object.get()).ok()?;
+fn deliver(event: WatchEvent<RawObject>, shared: &Shared) -> Option<String> {
+    let (object, is_deleted) = match event {
+        WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+        WatchEvent::Deleted(object) => (object, true),
+        WatchEvent::Bookmark(bookmark) => return Some(bookmark.metadata.resource_version),
+        WatchEvent::Error(_) => return None,
+    };
     let version = object.resource_version().to_owned();
     let subscription =
         lock(&shared.subscriptions).get(&(object.namespace().to_owned(), object.name().to_owned())).cloned();
     if let Some(subscription) = subscription {
-        let _ = subscription.send(Some(if event.what == "DELETED" {
+        let _ = subscription.send(Some(if is_deleted {
             Err(Error::NotFound)
         } else {
             object.decode().map_err(Error::from)

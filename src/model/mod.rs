@@ -1,6 +1,7 @@
 //! The words that every other module shares. Pure data.
 
 mod change;
+mod control_plane;
 mod diagnostic;
 pub mod go_json;
 mod health;
@@ -15,6 +16,7 @@ mod secret_value;
 pub mod text;
 
 pub use change::{Change, FieldChange, SecretStamp, Source};
+pub use control_plane::{ControlPlaneRow, Credentials};
 pub use diagnostic::Diagnostic;
 pub use health::{Health, HealthLabel};
 pub use instance::{InstanceId, InstanceName, Kind};

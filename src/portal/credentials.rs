@@ -9,18 +9,15 @@ use ring::pbkdf2;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
-use crate::{config::Encryption, model::Diagnostic};
+use crate::{
+    config::Encryption,
+    model::{Credentials, Diagnostic},
+};
 
 const ROUNDS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
 /// Fernet's version byte and the leading zeros of its timestamp.
 const ENCRYPTED_PREFIX: &str = "gAAAAA";
 const SHAPE: &str = r#"store {"server": ..., "certificate-authority-data": ..., "token": ...} in the portal, or set control_planes.NAME.context in the config file"#;
-
-pub struct Credentials {
-    pub server: String,
-    pub certificate_authority_data: Option<String>,
-    pub token: SecretString,
-}
 
 /// Every pair of secret and salt. A key is derived when it is first needed, since that is slow.
 pub struct Keyring(Vec<(SecretString, SecretString, OnceLock<Fernet>)>);

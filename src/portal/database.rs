@@ -10,15 +10,16 @@ use futures::TryStreamExt;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{
     AssertSqlSafe, Column, ConnectOptions, Executor, PgConnection, Row, SqlSafeStr, SqliteConnection, Statement,
-    postgres::PgConnectOptions, sqlite::SqliteConnectOptions,
+    sqlite::SqliteConnectOptions,
 };
 
+use super::postgres::Target;
 use crate::model::{Diagnostic, redact::mask_text, text};
 
 /// Where the database is. It displays without its password.
 #[derive(Clone)]
 pub enum Address {
-    Postgres(Box<PgConnectOptions>),
+    Postgres(Target),
     Sqlite(PathBuf),
 }
 
@@ -29,16 +30,16 @@ impl Address {
 
     /// `resolve` places a SQLite file's path.
     pub fn parse(url: &SecretString, resolve: impl Fn(&Path) -> PathBuf) -> Result<Self, Diagnostic> {
-        let url = url.expose_secret().trim();
+        let text = url.expose_secret().trim();
         let invalid = |why: &dyn fmt::Display| {
             Diagnostic::new(format!("the database URL is not valid: {why}")).hint(
                 "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with / ? # @ in the password percent-encoded, \
                  or sqlite:PATH",
             )
         };
-        match url.split_once(':') {
+        match text.split_once(':') {
             Some(("sqlite", _)) => {
-                let options: SqliteConnectOptions = url.parse().map_err(|error| invalid(&error))?;
+                let options: SqliteConnectOptions = text.parse().map_err(|error| invalid(&error))?;
                 let path = resolve(options.get_filename());
                 // Two spellings of one file must lead to the same locks.
                 path.canonicalize().map(Self::Sqlite).map_err(|error| {
@@ -46,15 +47,7 @@ impl Address {
                         .hint("check the path after sqlite: in the database URL")
                 })
             }
-            Some(("postgres" | "postgresql", rest)) => {
-                // Otherwise part of the password would be taken for the port or database, and shown.
-                let rest = rest.trim_start_matches('/');
-                let (authority, after) = rest.split_once(['/', '?', '#']).unwrap_or((rest, ""));
-                if authority.contains(':') && after.split('=').next().is_some_and(|path| path.contains('@')) {
-                    return Err(invalid(&"its password holds a character that must be encoded"));
-                }
-                url.parse().map(|options| Self::Postgres(Box::new(options))).map_err(|error| invalid(&error))
-            }
+            Some(("postgres" | "postgresql", _)) => Target::parse(url).map(Self::Postgres),
             _ => Err(invalid(&"it starts with neither postgres:// nor sqlite:")),
         }
     }
@@ -64,12 +57,7 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sqlite(path) => write!(f, "sqlite:{}", path.display()),
-            Self::Postgres(options) => {
-                let host =
-                    options.get_socket().map_or_else(|| options.get_host().into(), |path| path.to_string_lossy());
-                let (user, port) = (options.get_username(), options.get_port());
-                write!(f, "postgres://{user}@{host}:{port}/{}", options.get_database().unwrap_or(user))
-            }
+            Self::Postgres(target) => target.fmt(f),
         }
     }
 }
@@ -136,7 +124,7 @@ macro_rules! either {
 impl Database {
     pub async fn connect(address: &Address, timeout: Duration) -> Result<Self, Failure> {
         Ok(match address {
-            Address::Postgres(options) => Self::Postgres(options.connect().await?),
+            Address::Postgres(target) => Self::Postgres(target.connect().await?),
             Address::Sqlite(path) => {
                 let options = SqliteConnectOptions::new().filename(path).read_only(true).busy_timeout(timeout);
                 let mut connection = options.row_buffer_size(1024).connect().await?;

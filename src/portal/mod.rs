@@ -3,32 +3,28 @@
 mod credentials;
 mod database;
 mod lock;
+pub mod postgres;
 mod query;
 mod rows;
 
 use std::{sync::Arc, time::Duration};
 
-pub use credentials::{Credentials, Keyring};
+pub use credentials::Keyring;
 pub use database::Address;
 use database::{Cell, Database, Failure};
 pub use lock::LockKey;
 use lock::Locks;
 use query::Query;
-use secrecy::SecretString;
 
 use crate::{
     config::Queries,
-    model::{Diagnostic, Row},
+    model::{ControlPlaneRow, Diagnostic, Row},
 };
 
 const ATTEMPTS: u32 = 3;
 
-pub struct ControlPlaneRow {
-    pub name: Arc<str>,
-    pub credentials: Option<SecretString>,
-}
-
 /// The portal at one moment.
+#[derive(Default)]
 pub struct Snapshot {
     pub control_planes: Vec<ControlPlaneRow>,
     /// In the order of their identities, as [`Row::find`] needs them.
@@ -40,7 +36,8 @@ pub struct Portal {
     address: Address,
     database: Database,
     control_planes: Query,
-    instances: Query,
+    /// `None` where it was opened without them.
+    instances: Option<Query>,
     timeout: Duration,
     locks: Locks,
 }
@@ -53,12 +50,33 @@ impl Portal {
         names: Option<&[String]>,
         timeout: Duration,
     ) -> Result<(Self, Snapshot), Diagnostic> {
+        Self::open_with_retries(address, queries, true, names, timeout).await
+    }
+
+    /// For a rollback when the `instances` query fails: it reads the control planes, and no rows. It can
+    /// lock, and [`Self::read_again`] then only verifies the locks and returns an empty snapshot.
+    pub async fn open_without_instances(
+        address: &Address,
+        queries: &Queries,
+        timeout: Duration,
+    ) -> Result<(Self, Snapshot), Diagnostic> {
+        Self::open_with_retries(address, queries, false, None, timeout).await
+    }
+
+    async fn open_with_retries(
+        address: &Address,
+        queries: &Queries,
+        has_instances: bool,
+        names: Option<&[String]>,
+        timeout: Duration,
+    ) -> Result<(Self, Snapshot), Diagnostic> {
         let mut attempt = 1;
         loop {
             let opened = async {
                 let mut database = Database::connect(address, timeout).await?;
                 let control_planes = Query::control_planes(&mut database, queries).await?;
-                let instances = Query::instances(&mut database, queries).await?;
+                let instances =
+                    if has_instances { Some(Query::instances(&mut database, queries).await?) } else { None };
                 let (address, locks) = (address.clone(), Locks::default());
                 let mut portal = Self { address, database, control_planes, instances, timeout, locks };
                 let snapshot = portal.snapshot(names).await?;
@@ -78,7 +96,7 @@ impl Portal {
     pub async fn read_again(&mut self, names: Option<&[String]>) -> Result<Snapshot, Diagnostic> {
         let timeout = self.timeout;
         let read = async {
-            let snapshot = self.snapshot(names).await?;
+            let snapshot = if self.instances.is_some() { self.snapshot(names).await? } else { Snapshot::default() };
             self.locks.verify(&mut self.database).await?;
             Ok(snapshot)
         };
@@ -97,7 +115,7 @@ impl Portal {
     }
 
     pub fn instance_columns(&self) -> &[String] {
-        self.instances.columns()
+        self.instances.as_ref().map_or(&[], Query::columns)
     }
 
     async fn snapshot(&mut self, names: Option<&[String]>) -> Result<Snapshot, Failure> {
@@ -107,8 +125,10 @@ impl Portal {
         let add = |cells: &[Cell]| control_planes.extend(rows::control_plane(columns, cells));
         self.control_planes.fetch(&mut self.database, None, add).await?;
 
-        let mut rows = rows::Builder::new(self.instances.columns());
-        self.instances.fetch(&mut self.database, names, |cells| rows.add(cells)).await?;
+        let mut rows = rows::Builder::new(self.instance_columns());
+        if let Some(instances) = &self.instances {
+            instances.fetch(&mut self.database, names, |cells| rows.add(cells)).await?;
+        }
         self.database.end().await?;
         let rows = rows.finish();
         log::debug!("portal: {} control planes, {} instances", control_planes.len(), rows.len());

@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{ControlPlaneRow, database::Cell};
-use crate::model::{Diagnostic, InstanceId, Kind, Row};
+use super::database::Cell;
+use crate::model::{ControlPlaneRow, Diagnostic, InstanceId, Kind, Row};
 
 /// More than fits into a Kubernetes object.
 const MAX_CELL_BYTES: usize = 2 * 1024 * 1024;
