@@ -8,7 +8,10 @@ use serde::{
     de::{self, IntoDeserializer, SeqAccess, Visitor, value::SeqAccessDeserializer},
 };
 
-use crate::{model::Diagnostic, rollout::Waves};
+use crate::{
+    model::{Diagnostic, calendar},
+    rollout::Waves,
+};
 
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -22,10 +25,9 @@ pub enum ColorChoice {
 }
 
 pub fn duration(text: &str) -> Result<Duration, Diagnostic> {
-    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
+    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { calendar::duration(text) };
     let parsed = parsed.and_then(|signed| Duration::try_from(signed).ok()).filter(|length| *length <= LONGEST);
-    parsed
-        .ok_or_else(|| Diagnostic::new("expected a duration with its unit, such as 30s, 15m or 1h30m, of at most 720h"))
+    parsed.ok_or_else(|| Diagnostic::new("expected a duration with its unit, such as 30s, 1h30m or 2d, of at most 30d"))
 }
 
 pub fn positive_duration(text: &str) -> Result<Duration, Diagnostic> {

@@ -1,5 +1,6 @@
 //! The words that every other module shares. Pure data.
 
+pub mod calendar;
 mod change;
 mod control_plane;
 mod diagnostic;
@@ -14,6 +15,7 @@ pub mod redact;
 mod row;
 mod secret_value;
 pub mod text;
+mod when;
 
 pub use change::{Change, FieldChange, SecretStamp, Source};
 pub use control_plane::{ControlPlaneRow, Credentials};
@@ -26,6 +28,7 @@ pub use patch::Patch;
 pub use path::FieldPath;
 pub use row::{Column, Row};
 pub use secret_value::SecretValue;
+pub use when::When;
 
 /// The annotation that puts an instance on hold. Its value is the reason.
 pub const HOLD_ANNOTATION: &str = "reconcile/hold";

@@ -4,6 +4,7 @@ pub mod fleet;
 pub mod options;
 pub mod schedule;
 mod waves;
+pub mod window;
 
 pub use options::{Action, Forecast, RolloutOptions};
 pub use waves::Waves;
