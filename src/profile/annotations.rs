@@ -10,8 +10,8 @@ use serde::{
 use serde_json::Value;
 
 use super::{
-    DesiredField, check_manageable,
-    template::{self, Context, FUEL, MAX_OUTPUT, Template},
+    Context, DesiredField, check_manageable,
+    template::{self, FUEL, MAX_OUTPUT, Template},
 };
 use crate::model::{Diagnostic, FieldPath, Object, Row, Source, redact::embedded_json};
 

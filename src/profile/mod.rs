@@ -2,6 +2,7 @@
 
 mod annotations;
 pub mod compare;
+mod context;
 mod desired;
 mod kind;
 mod labels;
@@ -14,10 +15,11 @@ mod template;
 pub mod version;
 
 pub use annotations::{AnnotationTemplates, Templates};
+pub use context::Context;
 pub use desired::{DesiredField, check_manageable};
 pub use kind::{Profile, Proof};
 pub use labels::LabelSelector;
 pub use pods::{PodQuery, Pods};
 pub use probe::{Probe, ProbeTarget};
 pub use profiles::Profiles;
-pub use template::{Context, Template};
+pub use template::Template;

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    LabelSelector,
+    Context, LabelSelector,
     labels::{is_dns_label, is_label_value},
-    template::{self, Context, Template},
+    template::{self, Template},
 };
 use crate::model::Diagnostic;
 

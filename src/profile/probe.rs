@@ -14,7 +14,10 @@ use serde::{
     de::{MapAccess, Visitor, value::MapAccessDeserializer},
 };
 
-use super::template::{self, Context, Template};
+use super::{
+    Context,
+    template::{self, Template},
+};
 use crate::model::Diagnostic;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -1,16 +1,16 @@
-//! Templates from the config file: what they see, their limits, and their errors.
+//! Templates from the config file: their limits and their errors.
 
 use std::{
-    fmt,
+    fmt, io,
     sync::{Arc, LazyLock},
+    thread,
 };
 
-use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, State, UndefinedBehavior, Value as Jinja};
+use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBehavior};
 use serde::{Deserialize, Deserializer, de};
-use serde_json::Value;
 
-use super::quantity::Quantity;
-use crate::model::{Diagnostic, Object, Row, text};
+use super::context::{self, Context};
+use crate::model::{Diagnostic, text};
 
 /// Steps that one rendering may take. A step also pays for 64 bytes, so this bounds memory too.
 /// The billing example needs about fifty.
@@ -20,6 +20,8 @@ const MAX_OPERATORS: usize = 500;
 /// What Kubernetes allows for all annotations of an object together.
 pub(super) const MAX_OUTPUT: usize = 256 * 1024;
 const MAX_CALL_DEPTH: usize = 100;
+/// Only the part that is used takes memory.
+const DEEP_STACK: usize = 256 * 1024 * 1024;
 
 static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
@@ -29,9 +31,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_recursion_limit(MAX_CALL_DEPTH);
     // Without this, an error would not name what is undefined in a release build.
     environment.set_debug(true);
-    environment.add_filter("quantity", |value: &Jinja| amount(value, 1.0));
-    environment.add_filter("gibibytes", |value: &Jinja| amount(value, 1024_f64.powi(3)));
-    environment.add_filter("fromjson", from_json);
+    context::add_filters(&mut environment);
     environment
 });
 
@@ -39,11 +39,10 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
 #[derive(Clone)]
 pub struct Template {
     source: Arc<str>,
+    /// It keeps state across a loop, or calls itself.
+    can_nest: bool,
     environment: Arc<Environment<'static>>,
 }
-
-/// What a template sees of one instance: `row` and `live`.
-pub struct Context(Jinja);
 
 impl Template {
     pub fn compile(source: &str) -> Result<Self, Diagnostic> {
@@ -53,7 +52,9 @@ impl Template {
         }
         let mut environment = ENVIRONMENT.clone();
         environment.add_template_owned("", source.to_owned()).map_err(|error| explain(source, &error))?;
-        Ok(Self { source: source.into(), environment: environment.into() })
+        let can_nest = (source.contains("set") && source.contains("namespace"))
+            || ["macro", "recursive"].iter().any(|word| source.contains(word));
+        Ok(Self { source: source.into(), can_nest, environment: environment.into() })
     }
 
     /// Also refuses a name that no instance has. Where failing to render means no signal, a typo would go unnoticed.
@@ -105,10 +106,13 @@ impl Template {
 
     /// The text, and how many steps it took.
     pub(super) fn render_counting(&self, context: &Context) -> Result<(String, u64), Diagnostic> {
-        let rendered = self.compiled().render_captured(context.0.clone());
-        let rendered = rendered.map_err(|error| explain(&self.source, &error))?;
-        let steps = rendered.state().fuel_levels().map_or(0, |(consumed, _)| consumed);
-        Ok((within_limit(rendered.into_output())?, steps))
+        self.with_enough_stack(|| {
+            let mut output = Bounded(Vec::new());
+            let rendered = self.compiled().render_captured_to(context.0.clone(), &mut output);
+            let rendered = rendered.map_err(|error| explain(&self.source, &error))?;
+            let steps = rendered.state().fuel_levels().map_or(0, |(consumed, _)| consumed);
+            Ok((String::from_utf8_lossy(&output.0).into_owned(), steps))
+        })
     }
 
     /// Lets `insert` append each expression's value to the text so far, so that it can escape or refuse the value.
@@ -117,8 +121,12 @@ impl Template {
         context: &Context,
         insert: impl Fn(&mut String, &str) -> Result<(), Diagnostic>,
     ) -> Result<String, Diagnostic> {
-        let rendered = self.compiled().render_with_spans(context.0.clone());
-        let (plain, spans) = rendered.map_err(|error| explain(&self.source, &error))?;
+        let (plain, spans) = self.with_enough_stack(|| {
+            self.compiled().render_with_spans(context.0.clone()).map_err(|error| explain(&self.source, &error))
+        })?;
+        if plain.len() > MAX_OUTPUT {
+            return Err(explain(&self.source, &ErrorKind::WriteFailure.into()));
+        }
         let mut text = String::new();
         for span in spans {
             let piece = &plain[span.output_range()];
@@ -127,7 +135,22 @@ impl Template {
                 _ => insert(&mut text, piece)?,
             }
         }
-        within_limit(text)
+        Ok(text)
+    }
+
+    /// Some templates can nest a value once for each step, and the engine prints and drops values by recursion.
+    fn with_enough_stack<T: Send>(
+        &self,
+        render: impl FnOnce() -> Result<T, Diagnostic> + Send,
+    ) -> Result<T, Diagnostic> {
+        if !self.can_nest {
+            return render();
+        }
+        thread::scope(|scope| {
+            let rendering = thread::Builder::new().stack_size(DEEP_STACK).spawn_scoped(scope, render);
+            let rendering = rendering.map_err(|error| Diagnostic::new(format!("cannot be run: {error}")))?;
+            rendering.join().expect("rendering does not panic")
+        })
     }
 
     fn compiled(&self) -> minijinja::Template<'_, '_> {
@@ -138,22 +161,6 @@ impl Template {
 impl<'de> Deserialize<'de> for Template {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         read_text(from, Self::from_config)
-    }
-}
-
-impl Context {
-    pub fn new(row: &Row, object: &Object) -> Self {
-        let id = &row.id;
-        let fixed = [
-            ("control_plane", &*id.control_plane),
-            ("namespace", &id.namespace),
-            ("name", &id.name),
-            ("api_version", &id.kind.api_version),
-            ("kind", &id.kind.name),
-            ("service", row.service()),
-        ];
-        let cells = row.cells.iter().map(|(name, text)| (&**name, &**text));
-        Self(Jinja::from_pairs([("row", Jinja::from_pairs(cells.chain(fixed))), ("live", to_jinja(&object.root))]))
     }
 }
 
@@ -199,17 +206,10 @@ fn operators(source: &str) -> usize {
     signs + words.filter(|word| ["and", "or", "not", "if", "is", "in"].contains(word)).count()
 }
 
-fn within_limit(text: String) -> Result<String, Diagnostic> {
-    match text.len() > MAX_OUTPUT {
-        true => Err(Diagnostic::new(format!("fails: it gives more than {} KiB", MAX_OUTPUT / 1024))
-            .hint("correct the template in the config file")),
-        false => Ok(text),
-    }
-}
-
 fn explain(source: &str, error: &minijinja::Error) -> Diagnostic {
     let what = match error.kind() {
         ErrorKind::OutOfFuel => format!("it takes more than {FUEL} steps"),
+        ErrorKind::WriteFailure => format!("it gives more than {} KiB", MAX_OUTPUT / 1024),
         kind => error.detail().map_or_else(|| kind.to_string(), |detail| format!("{kind}: {detail}")),
     };
     let place = error.range().and_then(|range| source.get(range));
@@ -223,37 +223,17 @@ fn explain(source: &str, error: &minijinja::Error) -> Diagnostic {
     })
 }
 
-fn from_json(state: &State, text: &str) -> Result<Jinja, minijinja::Error> {
-    // The engine charges only for the outermost value, and parsed JSON is many times the size of its text.
-    state.consume_fuel(text.len() as u64 / 8)?;
-    serde_json::from_str(text).map(|json| to_jinja(&json)).map_err(|_| invalid("not JSON"))
-}
+struct Bounded(Vec<u8>);
 
-fn to_jinja(json: &Value) -> Jinja {
-    match json {
-        Value::Null => Jinja::from(()),
-        Value::Bool(flag) => Jinja::from(*flag),
-        Value::Number(number) => match number.as_i64() {
-            Some(integer) => Jinja::from(integer),
-            None => Jinja::from(number.as_f64().unwrap_or(f64::NAN)),
-        },
-        Value::String(text) => Jinja::from(text.as_str()),
-        Value::Array(items) => items.iter().map(to_jinja).collect(),
-        Value::Object(map) => Jinja::from_pairs(map.iter().map(|(key, value)| (key.as_str(), to_jinja(value)))),
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_OUTPUT {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.write(bytes)
     }
-}
 
-/// A quantity as a number of `unit`s; a whole number where it is one.
-fn amount(value: &Jinja, unit: f64) -> Result<Jinja, minijinja::Error> {
-    if value.is_undefined() {
-        return Err(ErrorKind::UndefinedError.into());
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
-    let quantity = Quantity::parse(value.to_string().trim()).ok_or_else(|| invalid("not a quantity"))?;
-    let amount = quantity.approximate() / unit;
-    let is_whole = amount.fract() == 0.0 && amount.abs() < 2_f64.powi(63);
-    Ok(if is_whole { Jinja::from(amount as i64) } else { Jinja::from(amount) })
-}
-
-fn invalid(why: &'static str) -> minijinja::Error {
-    minijinja::Error::new(ErrorKind::InvalidOperation, why)
 }
