@@ -14,7 +14,7 @@
 //! [`cli`] prints.
 
 pub mod cli;
-mod cluster;
+pub mod cluster;
 pub mod config;
 mod executor;
 mod force_delete;
@@ -25,5 +25,5 @@ pub mod portal;
 pub mod profile;
 mod report;
 pub mod rollout;
-mod scan;
+pub mod scan;
 mod store;

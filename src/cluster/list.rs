@@ -11,7 +11,7 @@ use crate::model::RawObject;
 /// Large enough that round trips hardly count, and small enough to keep memory flat.
 const PAGE_BYTES: usize = 3 * 1024 * 1024;
 /// The size of the objects is not known yet.
-const FIRST_PAGE_ITEMS: usize = 100;
+pub(super) const FIRST_PAGE_ITEMS: usize = 100;
 
 #[derive(Deserialize)]
 pub struct ListPage<'a> {
@@ -22,12 +22,12 @@ pub struct ListPage<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct ListMeta {
+pub(super) struct ListMeta {
     #[serde(default)]
     resource_version: String,
     #[serde(default, rename = "continue")]
-    next: String,
-    remaining_item_count: Option<usize>,
+    pub next: String,
+    pub remaining_item_count: Option<usize>,
 }
 
 impl ListPage<'_> {
@@ -54,6 +54,11 @@ impl<'a> ListScope<'a> {
     }
 }
 
+/// How many objects to ask for next, after a page that had this many in so many bytes.
+pub(super) fn fitting(items: usize, bytes: usize) -> u32 {
+    (items * PAGE_BYTES / bytes).clamp(10, 5000) as u32
+}
+
 impl Api {
     /// Hands over each page while the next is being fetched. `wants_more` is asked before that one
     /// is requested. Returns whether the list was read to its end.
@@ -75,8 +80,7 @@ impl Api {
                 take(page);
                 return Ok(is_last);
             }
-            let fitting = (page.items.len() * PAGE_BYTES / body.len()).clamp(10, 5000);
-            let next = params.clone().limit(fitting as u32).continue_token(&page.metadata.next);
+            let next = params.clone().limit(fitting(page.items.len(), body.len())).continue_token(&page.metadata.next);
             pending = self.fetch_page(scope.namespace, next);
             take(page);
         }
@@ -93,7 +97,11 @@ impl Api {
         serde_json::from_slice(body).map_err(|_| self.cluster.not_kubernetes("something other than a list").into())
     }
 
-    fn fetch_page(&self, namespace: &str, mut params: ListParams) -> AbortOnDropHandle<Result<Bytes, Error>> {
+    pub(super) fn fetch_page(
+        &self,
+        namespace: &str,
+        mut params: ListParams,
+    ) -> AbortOnDropHandle<Result<Bytes, Error>> {
         let (api, collection) = (self.clone(), self.collection(namespace));
         AbortOnDropHandle::new(tokio::spawn(async move {
             loop {

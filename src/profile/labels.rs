@@ -17,6 +17,12 @@ struct Requirement {
 }
 
 impl LabelSelector {
+    /// The keys and values that every match has.
+    pub fn required(&self) -> impl Iterator<Item = (&str, &str)> {
+        let exact = self.0.iter().filter(|it| !it.is_negated && it.values.len() == 1);
+        exact.map(|it| (it.key.as_str(), it.values[0].as_str()))
+    }
+
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|Requirement { key, values, is_negated }| {
             let holds = label(key).is_some_and(|value| values.is_empty() || values.iter().any(|it| it == value));

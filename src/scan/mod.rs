@@ -4,6 +4,7 @@ mod dry_run;
 mod fetch;
 mod instance;
 mod locate;
+mod signals;
 mod unmanaged;
 
 use std::{
@@ -15,6 +16,7 @@ use futures::{StreamExt, channel::mpsc, future::join_all};
 pub use instance::CONFLICT_TRIES;
 use jiff::Timestamp;
 pub use locate::{Located, NotLocated, Search};
+pub use signals::{Reading, SignalReader};
 use tokio_util::task::AbortOnDropHandle;
 pub use unmanaged::{Unmanaged, kinds_of};
 
