@@ -17,7 +17,7 @@ shared:
       properties:
         {type: *text, status: *text, reason: *text, message: *text, lastTransitionTime: *text,
          observedGeneration: *number}
-  - &claimStatus {type: object, properties: {conditions: *conditions}}
+  - &claimStatus {type: object, properties: {conditions: *conditions, instanceNamespace: *text}}
   - &size
     type: object
     default: {}
@@ -63,7 +63,7 @@ VSHNForgejo:
               serviceLevel: *serviceLevel
 
 VSHNPostgreSQL:
-  status: {type: object, properties: {conditions: *conditions, currentVersion: *text}}
+  status: {type: object, properties: {conditions: *conditions, instanceNamespace: *text, currentVersion: *text}}
   spec:
     type: object
     properties:
@@ -141,6 +141,10 @@ CodeyInstance:
               majorVersion: *text
               disableRegistration: {type: boolean, default: false}
 
+XCodeyInstance:
+  status: *claimStatus
+  spec: *anything
+
 ServiceInstance:
   spec:
     type: object
@@ -195,6 +199,7 @@ CFServiceBinding:
 Widget: &generic
   status:
     type: object
+    x-kubernetes-preserve-unknown-fields: true
     properties: {conditions: *conditions, observedGeneration: *number, currentVersion: *text}
   spec:
     type: object

@@ -90,6 +90,16 @@ impl Cluster {
         self.user_with_rules(json!([{"apiGroups": groups, "resources": ["*"], "verbs": verbs}]))
     }
 
+    /// A new user with the role that the portal documents: it may get, create, patch and delete
+    /// instances, and list pods. It may not list or watch instances, or read composites.
+    pub fn portal_user(&self) -> Credentials {
+        let (groups, resources) = (Kind::CUSTOM.map(|kind| kind.group), Kind::CUSTOM.map(|kind| kind.plural));
+        self.user_with_rules(json!([
+            {"apiGroups": groups, "resources": resources, "verbs": ["get", "create", "patch", "delete"]},
+            {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
+        ]))
+    }
+
     /// A new user with exactly these ClusterRole rules, which are in effect on return.
     pub fn user_with_rules(&self, rules: Value) -> Credentials {
         let generated = json!({"metadata": {"generateName": "user-"}});

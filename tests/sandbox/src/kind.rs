@@ -38,6 +38,12 @@ impl Kind {
     /// Service `gadget`: a cluster-scoped [`Kind::WIDGET`].
     pub const GADGET: Self = Self::new("example.com", "v1", "Gadget", "gadgets").cluster_scoped();
 
+    /// The composite of a [`Kind::CODEY`]. The stand-in controller neither makes nor touches one.
+    pub const CODEY_COMPOSITE: Self = Self::new("codey.io", "v1", "XCodeyInstance", "xcodeyinstances").cluster_scoped();
+
+    pub const POD: Self = Self::new("", "v1", "Pod", "pods");
+    pub const DEPLOYMENT: Self = Self::new("apps", "v1", "Deployment", "deployments");
+    pub const STATEFUL_SET: Self = Self::new("apps", "v1", "StatefulSet", "statefulsets");
     pub const SECRET: Self = Self::new("", "v1", "Secret", "secrets");
     pub const EVENT: Self = Self::new("", "v1", "Event", "events");
     pub const SERVICE_ACCOUNT: Self = Self::new("", "v1", "ServiceAccount", "serviceaccounts");
@@ -88,6 +94,14 @@ impl Kind {
         let scope =
             if self.namespaced && !namespace.is_empty() { format!("/namespaces/{namespace}") } else { String::new() };
         format!("/{root}/{}{scope}/{}", self.api_version(), self.plural)
+    }
+
+    pub(crate) fn is_claim(self) -> bool {
+        matches!(self, Self::FORGEJO | Self::POSTGRESQL | Self::REDIS | Self::CODEY)
+    }
+
+    pub(crate) fn is_generic(self) -> bool {
+        matches!(self, Self::WIDGET | Self::GADGET)
     }
 
     pub(crate) fn default_service(self) -> String {

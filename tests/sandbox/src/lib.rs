@@ -1,4 +1,4 @@
-//! Real etcd, kube-apiserver and PostgreSQL for the tests, the demo and the benchmark.
+//! Real etcd, kube-apiserver, kube-controller-manager and PostgreSQL for the tests, the demo and the benchmark.
 //!
 //! Start from a [`World`]. Everything is synchronous, and panics with a reason when it cannot be done.
 //!
@@ -18,9 +18,10 @@
 //! | Read and edit live objects | [`Object`], [`Api`] |
 //! | Run the product | [`World::run`], [`World::command`], [`Terminal`] |
 //! | Make instances become ready, or not | [`World::controller`], [`Behaviour`] |
+//! | Break or heal one that is running | [`Controller::break_down`], [`Controller::heal`], [`Controller::pods`] |
 //! | Log requests, inject faults, act mid-run | [`World::proxy`], [`Fault`], [`TcpProxy`] |
 //! | Refuse or rewrite writes | [`World::validating_webhook`], [`World::mutating_webhook`] |
-//! | Limit permissions | [`Cluster::user_with_verbs`], [`Portal::set_credentials`] |
+//! | Limit permissions | [`Cluster::portal_user`], [`Cluster::user_with_verbs`], [`Portal::set_credentials`] |
 //!
 //! The servers start on first use, are shared by the tests of one process, and die with it.
 //! Programs that are not installed come from conda-forge, through micromamba or else py-rattler.

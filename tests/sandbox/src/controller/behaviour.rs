@@ -22,6 +22,10 @@ pub(super) enum Outcome {
     Hang,
     Flap(Duration),
     FailLate(Duration),
+    CannotPull,
+    StayPending,
+    OutOfMemory(Duration),
+    RestartNothing,
 }
 
 impl Behaviour {
@@ -30,7 +34,8 @@ impl Behaviour {
         Self::default()
     }
 
-    /// `Ready=False`; also `Failed=True` on service-catalog, and `UpdateFailed=True` on Korifi.
+    /// A claim's new pods crash-loop. Other kinds turn `Ready=False`; also `Failed=True` on
+    /// service-catalog, and `UpdateFailed=True` on Korifi.
     pub fn fail() -> Self {
         Self::of(Outcome::Fail)
     }
@@ -40,19 +45,39 @@ impl Behaviour {
         Self::of(Outcome::Ignore)
     }
 
-    /// Starts the update or deprovision, and never finishes it.
+    /// Starts the update or deprovision, and never finishes it. A claim's new pods run, and are never ready.
     pub fn hang() -> Self {
         Self::of(Outcome::Hang)
     }
 
-    /// Ready for one `period`, not ready for the next, and so on. For claims and generic kinds.
+    /// Ready for one `period`, not ready for the next, and so on. For a claim's pods and generic kinds.
     pub fn flap(period: Duration) -> Self {
         Self::of(Outcome::Flap(period))
     }
 
-    /// Ready for a while, then not. For claims and generic kinds.
+    /// Ready for a while, then not. For a claim's pods and generic kinds.
     pub fn fail_late(ready_for: Duration) -> Self {
         Self::of(Outcome::FailLate(ready_for))
+    }
+
+    /// A claim's new image cannot be pulled. A Deployment's old pod keeps serving.
+    pub fn cannot_pull() -> Self {
+        Self::of(Outcome::CannotPull)
+    }
+
+    /// No node has room for a claim's new pods.
+    pub fn stay_pending() -> Self {
+        Self::of(Outcome::StayPending)
+    }
+
+    /// A claim's new pods are killed for memory once each `period`, and are ready whenever anyone looks.
+    pub fn out_of_memory(period: Duration) -> Self {
+        Self::of(Outcome::OutOfMemory(period))
+    }
+
+    /// A claim reports the new generation as synced and ready, and its workload stays as it is.
+    pub fn restart_nothing() -> Self {
+        Self::of(Outcome::RestartNothing)
     }
 
     /// Updates stay in progress and deletions fail, on every platform. Deletions go on by
@@ -61,7 +86,8 @@ impl Behaviour {
         Self { is_broker_down: true, ..Self::hang() }
     }
 
-    /// Updates and deletions are in progress for this long. First provisioning never takes time.
+    /// Updates and deletions are in progress for this long, and a claim's new pods take this long to
+    /// start. First provisioning never takes time.
     pub fn after(self, delay: Duration) -> Self {
         Self { delay, ..self }
     }
@@ -71,7 +97,8 @@ impl Behaviour {
         Self { omits_generation: true, ..self }
     }
 
-    /// A claim is `Ready=True` at the new generation while in progress, as on Crossplane 2.x.
+    /// Nothing shows during the time of [`Behaviour::after`]: the status is `Ready=True` at the new
+    /// generation, and a claim's workload changes only at its end.
     pub fn staying_ready(self) -> Self {
         Self { stays_ready: true, ..self }
     }

@@ -1,14 +1,11 @@
-//! Crossplane claims, and generic kinds with standard conditions.
+//! Kinds with standard conditions and no pods.
 
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::behaviour::Outcome;
 use super::job::{Job, now};
-use crate::object::find_condition;
-use crate::{Kind, version_of};
-
-pub(super) const FINALIZER: &str = "finalizer.apiextensions.crossplane.io";
+use crate::version_of;
 
 pub(super) async fn update(job: &Job) {
     if job.takes_time() {
@@ -17,18 +14,16 @@ pub(super) async fn update(job: &Job) {
         } else {
             job.condition("Ready", "False", "Creating", "Waiting for resources to become ready")
         };
-        job.write_status(status(job, ready)).await;
+        job.write_status(status(ready)).await;
         if !job.work().await {
             return;
         }
     }
-    if job.behaviour.outcome == Outcome::Fail {
-        return job.write_status(status(job, unavailable(job))).await;
+    if matches!(job.behaviour.outcome, Outcome::Fail | Outcome::CannotPull | Outcome::StayPending) {
+        return job.write_status(status(unavailable(job))).await;
     }
-    let mut working = status(job, available(job));
-    if job.target.kind == Kind::POSTGRESQL || is_generic(job) {
-        working["currentVersion"] = json!(version_of(&job.object));
-    }
+    let mut working = status(available(job));
+    working["currentVersion"] = json!(version_of(&job.object));
     job.write_status(working).await;
     job.mark_settled();
     match job.behaviour.outcome {
@@ -36,7 +31,7 @@ pub(super) async fn update(job: &Job) {
             sleep(ready_for).await;
             transition(job, unavailable(job)).await;
         }
-        Outcome::Flap(period) => {
+        Outcome::Flap(period) | Outcome::OutOfMemory(period) => {
             for ready in [unavailable(job), available(job)].into_iter().cycle() {
                 sleep(period).await;
                 transition(job, ready).await;
@@ -46,19 +41,13 @@ pub(super) async fn update(job: &Job) {
     }
 }
 
-pub(super) async fn report_pause(job: &Job) {
-    let mut conditions = vec![job.condition("Synced", "False", "ReconcilePaused", "Paused by annotation")];
-    conditions.extend(find_condition(&job.object, "Ready").cloned());
-    job.write_status(json!({"conditions": conditions})).await;
-}
-
 pub(super) async fn report_deletion(job: &Job) {
     transition(job, job.condition("Ready", "False", "Deleting", "")).await;
 }
 
 async fn transition(job: &Job, mut ready: Value) {
     ready["lastTransitionTime"] = json!(now());
-    job.write_status(status(job, ready)).await;
+    job.write_status(status(ready)).await;
 }
 
 fn available(job: &Job) -> Value {
@@ -69,14 +58,6 @@ fn unavailable(job: &Job) -> Value {
     job.condition("Ready", "False", "Unavailable", "The service does not start")
 }
 
-fn status(job: &Job, ready: Value) -> Value {
-    if is_generic(job) {
-        json!({"observedGeneration": ready["observedGeneration"], "conditions": [ready]})
-    } else {
-        json!({"conditions": [job.condition("Synced", "True", "ReconcileSuccess", ""), ready]})
-    }
-}
-
-fn is_generic(job: &Job) -> bool {
-    matches!(job.target.kind, Kind::WIDGET | Kind::GADGET)
+fn status(ready: Value) -> Value {
+    json!({"observedGeneration": ready["observedGeneration"], "conditions": [ready]})
 }

@@ -8,14 +8,17 @@ use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use super::behaviour::Outcome;
-use super::{Behaviour, Revision, Shared, claim, korifi, service_catalog, uid};
+use super::workload::Workload;
+use super::{Behaviour, Revision, Shared, claim, generic, korifi, service_catalog, uid};
 use crate::object::find_condition;
-use crate::runtime::lock;
-use crate::{Kind, Object};
+use crate::runtime::{Task, lock};
+use crate::{Api, Cluster, Kind, Object};
 
 const RETRY: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub(super) struct Job {
+    pub(super) cluster: Cluster,
     pub(super) target: Object,
     /// As it was when the revision was first seen.
     pub(super) object: Value,
@@ -33,7 +36,11 @@ pub(super) enum Deletion {
 }
 
 impl Job {
-    pub(super) async fn run(self) {
+    pub(super) fn spawn(&self) -> Task {
+        Task::spawn(self.clone().run())
+    }
+
+    async fn run(self) {
         let kind = self.target.kind;
         if Revision::of(&self.object).is_paused && self.finalizer() == Some(claim::FINALIZER) {
             claim::report_pause(&self).await;
@@ -45,6 +52,7 @@ impl Job {
                 Kind::SERVICE_INSTANCE => service_catalog::update(&self).await,
                 Kind::CF_SERVICE_INSTANCE => korifi::update(&self).await,
                 Kind::SERVICE_BINDING | Kind::CF_SERVICE_BINDING => {}
+                Kind::WIDGET | Kind::GADGET => generic::update(&self).await,
                 _ => claim::update(&self).await,
             }
         }
@@ -72,8 +80,9 @@ impl Job {
     }
 
     pub(super) fn condition(&self, condition_type: &str, status: &str, reason: &str, message: &str) -> Value {
+        let has_moved = self.takes_time() && !self.target.kind.is_claim();
         let unchanged =
-            find_condition(&self.object, condition_type).filter(|old| old["status"] == status && !self.takes_time());
+            find_condition(&self.object, condition_type).filter(|old| old["status"] == status && !has_moved);
         let since = unchanged.and_then(|old| old["lastTransitionTime"].as_str()).map_or_else(now, str::to_owned);
         let mut condition = json!({"type": condition_type, "status": status, "reason": reason, "message": message, "lastTransitionTime": since});
         if !self.behaviour.omits_generation && self.target.kind != Kind::SERVICE_INSTANCE {
@@ -98,13 +107,7 @@ impl Job {
     }
 
     pub(super) async fn request(&self, method: &str, path: &str, body: Option<&Value>) -> (u16, Value) {
-        let _permit = self.requests.acquire().await;
-        loop {
-            match self.target.api.exchange(method, path, body).await {
-                Ok((429 | 500.., _)) | Err(_) => sleep(RETRY).await,
-                Ok(reply) => return reply,
-            }
-        }
+        persist(&self.target.api, &self.requests, method, path, body).await
     }
 
     fn finalizer(&self) -> Option<&'static str> {
@@ -163,12 +166,16 @@ impl Job {
                         Kind::SERVICE_INSTANCE => service_catalog::report_deletion(self, obstacle).await,
                         Kind::CF_SERVICE_INSTANCE => korifi::report_deletion(self, obstacle).await,
                         Kind::SERVICE_BINDING | Kind::CF_SERVICE_BINDING => {}
+                        Kind::WIDGET | Kind::GADGET => generic::report_deletion(self).await,
                         _ => claim::report_deletion(self).await,
                     }
                 }
             }
             self.mark_settled();
             sleep(RETRY).await;
+        }
+        if self.target.kind.is_claim() {
+            Workload::of(self).stop().await;
         }
         self.set_finalizer(false).await;
     }
@@ -186,6 +193,23 @@ impl Job {
             .filter(|binding| binding.pointer(pointer).is_some_and(|instance| instance == name))
             .filter_map(|binding| Some(api.object(kind, namespace, binding["metadata"]["name"].as_str()?)))
             .collect()
+    }
+}
+
+/// Sends a request until the server gives a final answer.
+pub(super) async fn persist(
+    api: &Api,
+    turns: &Semaphore,
+    method: &str,
+    path: &str,
+    body: Option<&Value>,
+) -> (u16, Value) {
+    let _turn = turns.acquire().await;
+    loop {
+        match api.exchange(method, path, body).await {
+            Ok((429 | 500.., _)) | Err(_) => sleep(RETRY).await,
+            Ok(reply) => return reply,
+        }
     }
 }
 

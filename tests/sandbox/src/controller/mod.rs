@@ -1,14 +1,19 @@
-//! A stand-in for Crossplane, service-catalog, Korifi and generic operators, on real API servers.
+//! A stand-in for AppCat, service-catalog, Korifi, generic operators and the kubelet, on real API servers.
 
 mod behaviour;
 mod checksum;
 mod claim;
+mod generic;
+mod incidents;
 mod job;
 mod korifi;
+mod kubelet;
 mod service_catalog;
 mod watch;
+mod workload;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -26,6 +31,11 @@ use crate::{Kind, World, version_of};
 /// finishes deletions; a paused claim is left alone. It does not refuse any write: use a
 /// [webhook](World::validating_webhook) for that. A change of behaviour applies to later
 /// generations, and of the rules that match an object, the newest wins.
+///
+/// A claim gets a Deployment or StatefulSet in `status.instanceNamespace`, and is Ready whatever the
+/// pods do. A new version, size or service setting restarts them. A lower version does not: the
+/// higher one keeps running, unless `pinImageTag` names another, and the rules for the version that
+/// runs decide what its pods do. To change running pods, use [`Controller::break_down`] and its siblings.
 #[must_use = "dropping the controller stops it"]
 pub struct Controller {
     world: World,
@@ -45,6 +55,15 @@ type Rule = (Box<dyn Fn(&Value) -> bool + Send>, Behaviour);
 
 #[derive(Default)]
 struct Shared {
+    /// The world's prefix, and its label.
+    prefix: String,
+    label: String,
+    /// By UID. A newer revision replaces, and so cancels, the job for an older one.
+    jobs: Mutex<HashMap<String, (job::Job, Task)>>,
+    /// By instance namespace.
+    releases: Mutex<HashMap<String, kubelet::Release>>,
+    /// Keeps a watch that has not yet ended from starting another job.
+    is_stopped: AtomicBool,
     rules: Mutex<Vec<Rule>>,
     sightings: Mutex<Vec<Sighting>>,
     /// By UID, the last revision for which there is nothing more to wait for.
@@ -66,13 +85,14 @@ impl World {
 
     /// The same, with another behaviour from the start.
     pub fn controller_with(&self, behaviour: Behaviour) -> Controller {
-        let shared = Arc::<Shared>::default();
+        let shared = Arc::new(Shared { prefix: self.prefix.clone(), label: self.label(), ..Shared::default() });
         lock(&shared.rules).push((Box::new(|_| true), behaviour));
         let mut watches = Vec::new();
         for cluster in self.distinct_clusters() {
             for kind in Kind::CUSTOM {
-                watches.push(Task::spawn(watch::run((*cluster).clone(), kind, self.prefix.clone(), shared.clone())));
+                watches.push(Task::spawn(watch::run(cluster.clone(), kind, shared.clone())));
             }
+            watches.push(Task::spawn(kubelet::run((*cluster).clone(), shared.clone())));
         }
         let controller = Controller { world: self.clone(), shared, _watches: watches };
         controller.settle();
@@ -105,7 +125,8 @@ impl Controller {
     }
 
     /// Waits until it has reached an outcome for the current generation of every object. Hanging,
-    /// being ignored and the first `Ready` of a flap or late failure all count.
+    /// being ignored and the first `Ready` of a flap or late failure all count. For a claim, the
+    /// outcome is that of its pods.
     pub fn settle(&self) {
         for cluster in self.world.distinct_clusters() {
             for kind in Kind::CUSTOM {
@@ -120,6 +141,7 @@ impl Controller {
                 }
             }
         }
+        eventually("every pod has settled", || lock(&self.shared.releases).values().all(kubelet::Release::is_settled));
     }
 
     /// Every generation seen since it started, in order, without those that it started with.
@@ -135,6 +157,15 @@ impl Controller {
             .filter(|sighting| version_of(&sighting.object) == Some(version) && seen.insert(uid(&sighting.object)))
             .map(|sighting| sighting.name)
             .collect()
+    }
+}
+
+impl Drop for Controller {
+    /// Jobs refer to the state that holds them, so they do not end by themselves.
+    fn drop(&mut self) {
+        self.shared.is_stopped.store(true, Ordering::Relaxed);
+        lock(&self.shared.jobs).clear();
+        lock(&self.shared.releases).clear();
     }
 }
 

@@ -1,4 +1,4 @@
-//! kube-apiserver.
+//! kube-apiserver and kube-controller-manager.
 
 use std::net::SocketAddr;
 use std::ops::Deref;
@@ -7,13 +7,21 @@ use std::sync::{Arc, OnceLock};
 use super::etcd::Etcd;
 use super::supervisor::{Scratch, Server, free_address, random_secret};
 use super::{crds, install, pki};
-use crate::{Api, Credentials};
+use crate::{Api, Credentials, kubeconfig};
 
 /// A running API server with the sandbox's kinds. It dereferences to an administrator's [`Api`].
 #[derive(Clone)]
 pub struct Cluster {
     api: Api,
-    _processes: Arc<(Server, Scratch, Arc<Etcd>)>,
+    processes: Arc<Processes>,
+}
+
+/// They stop in this order.
+struct Processes {
+    controller_manager: OnceLock<Server>,
+    _api_server: Server,
+    scratch: Scratch,
+    _etcd: Arc<Etcd>,
 }
 
 impl Cluster {
@@ -42,8 +50,28 @@ impl Cluster {
         Credentials::new(self.api.address, &self.api.token)
     }
 
+    /// From now on, Deployments and StatefulSets get pods. Does not wait for that.
+    pub(crate) fn start_controller_manager(&self) {
+        let Processes { controller_manager, scratch, .. } = &*self.processes;
+        controller_manager.get_or_init(|| {
+            let kubeconfig = scratch.write("kubeconfig", &kubeconfig(&[("admin", self.credentials())]).to_string());
+            let mut command = Server::command(&install::kubernetes("kube-controller-manager"), "KILL");
+            command.args([
+                &format!("--kubeconfig={kubeconfig}"),
+                "--leader-elect=false",
+                "--secure-port=0",
+                "--controllers=deployment,replicaset,statefulset",
+                "--kube-api-qps=2000",
+                "--kube-api-burst=2000",
+                "--concurrent-deployment-syncs=16",
+                "--concurrent-replicaset-syncs=16",
+            ]);
+            Server::start("kube-controller-manager", command, scratch, || true)
+        });
+    }
+
     fn start(etcd: Arc<Etcd>, index: usize) -> Self {
-        let mut command = Server::command(&install::kube_apiserver(), "KILL");
+        let mut command = Server::command(&install::kubernetes("kube-apiserver"), "KILL");
         let scratch = Scratch::new();
         let api = Api::new(free_address(), random_secret());
         let (certificate, key) = pki::issue();
@@ -66,12 +94,15 @@ impl Cluster {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
+            // Pods would need a ServiceAccount in each of thousands of namespaces.
+            "--disable-admission-plugins=ServiceAccount",
             "--service-account-issuer=sandbox",
             "--service-cluster-ip-range=10.0.0.0/24",
         ]);
         let server = Server::start("kube-apiserver", command, &scratch, || api.is_ready());
         crds::install(&api);
-        Self { api, _processes: Arc::new((server, scratch, etcd)) }
+        let processes = Processes { controller_manager: OnceLock::new(), _api_server: server, scratch, _etcd: etcd };
+        Self { api, processes: processes.into() }
     }
 }
 

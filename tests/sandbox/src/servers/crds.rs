@@ -8,11 +8,12 @@ use crate::{Api, Kind, eventually};
 
 pub(super) fn install(api: &Api) {
     let schemas: Value = serde_yaml::from_str(include_str!("../../crds/schemas.yaml")).unwrap();
-    for kind in Kind::CUSTOM {
+    let kinds = || Kind::CUSTOM.into_iter().chain([Kind::CODEY_COMPOSITE]);
+    for kind in kinds() {
         let definition = replacement(kind).unwrap_or_else(|| definition(kind, &schemas[kind.name]));
         api.create(Kind::CRD, "", definition);
     }
-    for kind in Kind::CUSTOM {
+    for kind in kinds() {
         eventually(&format!("{} is served", kind.name), || is_served(api, kind));
     }
 }

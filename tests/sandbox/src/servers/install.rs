@@ -12,11 +12,12 @@ pub(crate) fn etcd() -> PathBuf {
     installed("etcd").unwrap_or_else(|| install("etcd").join("bin/etcd"))
 }
 
-pub(crate) fn kube_apiserver() -> PathBuf {
-    let from_conda = |version: &str| install(&format!("kubernetes-server={version}")).join("bin/kube-apiserver");
+/// `kube-apiserver` or `kube-controller-manager`.
+pub(crate) fn kubernetes(program: &str) -> PathBuf {
+    let from_conda = |version: &str| install(&format!("kubernetes-server={version}")).join("bin").join(program);
     match env::var("SANDBOX_KUBERNETES_VERSION") {
         Ok(version) => from_conda(&version),
-        Err(_) => installed("kube-apiserver").unwrap_or_else(|| from_conda(KUBERNETES_VERSION)),
+        Err(_) => installed(program).unwrap_or_else(|| from_conda(KUBERNETES_VERSION)),
     }
 }
 
