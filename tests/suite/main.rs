@@ -30,6 +30,7 @@ mod saved_plans;
 mod secrets;
 mod servers;
 mod service_catalog;
+mod signals;
 mod status;
 mod templates;
 mod waves;
