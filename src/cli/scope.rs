@@ -39,7 +39,7 @@ impl Scope {
 
     pub fn of_rollback(session: &Session, selectors: &Selectors, run: &Run, only: &[Source]) -> Self {
         let undos = run.possibly_written().filter_map(|written| {
-            let undo = Undo { uid: written.uid.clone(), change: written.change.clone() }.limited_to(only);
+            let undo = Undo::new(written.uid.clone(), written.change.clone()).limited_to(only);
             Some((session.row(&written.instance)?.id.clone(), undo)).filter(|(_, undo)| !undo.change.is_empty())
         });
         let undos: HashMap<_, _> = undos.collect();

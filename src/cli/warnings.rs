@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::{app::App, session::Session};
 use crate::{
     cluster::Api,
-    model::{Column, Diagnostic, InstanceId, text},
+    model::{Column, Diagnostic, InstanceId, Segment, text},
 };
 
 /// Those that would let a run report that all is well, having compared too little.
@@ -53,18 +55,49 @@ pub async fn about_profile_paths(app: &App, api: &Api) -> Vec<Diagnostic> {
     let paths = profiles.flat_map(|(key, profile)| profile.all_paths().map(move |path| (key, path)));
     let warnings = paths.filter_map(|(key, path)| {
         let mut node = &schema;
-        for name in path.keys() {
-            let fields =
-                node["properties"].as_object().filter(|_| node["x-kubernetes-preserve-unknown-fields"] != true)?;
-            let Some(next) = fields.get(name) else {
-                let hint = text::did_you_mean(name, fields.keys().map(String::as_str));
-                let diagnostic =
-                    Diagnostic::new(format!("kinds.{key} names {path}, which is not a field of {}", api.kind().name));
-                return Some(diagnostic.hint(hint.unwrap_or_else(|| "correct it in the config file".into())));
+        for (depth, segment) in path.segments().iter().enumerate() {
+            let is_list = node["type"] == "array";
+            if node["type"].is_string() && is_list != segment.is_item() {
+                let (parent, kind) = (path.prefix(depth), &api.kind().name);
+                let (what, hint) = match is_list {
+                    true => ("a list", format!("name one of its items, as in {parent}[name=a] or {parent}[0]")),
+                    false => ("not a list", "correct it in the config file".into()),
+                };
+                return Some(
+                    Diagnostic::new(format!("kinds.{key} names {path}, but in {kind}, {parent} is {what}")).hint(hint),
+                );
+            }
+            let names = match segment {
+                Segment::Key(name) => vec![name.as_str()],
+                Segment::Match { key, .. } => key.split('.').collect(),
+                Segment::Index(_) => Vec::new(),
             };
-            node = next;
+            let parent = if segment.is_item() { &node["items"] } else { node };
+            match descend(parent, &names) {
+                Ok(_) if segment.is_item() => node = parent,
+                Ok(field) => node = field,
+                Err(hint) => {
+                    let kind = &api.kind().name;
+                    return Some(
+                        Diagnostic::new(format!("kinds.{key} names {path}, which is not a field of {kind}")).hint(hint),
+                    );
+                }
+            }
         }
         None
     });
     warnings.collect()
+}
+
+/// The schema of the field that these keys lead to, or a hint if there is none. Below a part that
+/// takes any key, the schema is `null`.
+fn descend<'a>(mut schema: &'a Value, keys: &[&str]) -> Result<&'a Value, String> {
+    for key in keys {
+        let fields =
+            schema["properties"].as_object().filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true);
+        let Some(fields) = fields else { return Ok(&Value::Null) };
+        let hint = || text::did_you_mean(key, fields.keys().map(String::as_str));
+        schema = fields.get(*key).ok_or_else(|| hint().unwrap_or_else(|| "correct it in the config file".into()))?;
+    }
+    Ok(schema)
 }

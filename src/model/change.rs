@@ -3,7 +3,9 @@ use serde_json::{Value, json};
 
 use super::{
     FieldPath, Object,
+    items::ListOrder,
     redact::{self, Secrets},
+    select,
 };
 
 /// Who asks for a field's new value.
@@ -95,6 +97,10 @@ pub struct Change {
     pub created: Vec<FieldPath>,
     /// The Secrets whose content the write delivers to a broker.
     pub secrets: Vec<SecretStamp>,
+    /// The lists that its paths enter by position. They are part of what is approved: the same
+    /// fields in a reordered list are another change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lists: Vec<ListOrder>,
 }
 
 impl Change {
@@ -115,10 +121,22 @@ impl Change {
         self.fields.iter().filter(|field| field.source != Source::Server)
     }
 
+    /// Whether it is meant to change the field at a profile's path, also as part of a list or an object.
+    pub fn changes(&self, path: &FieldPath) -> bool {
+        self.intended().filter(|field| field.path.concerns(path)).any(|field| {
+            let Some(inside) = path.segments().get(field.path.depth()..) else { return false };
+            let [old, new] = [&field.old, &field.new].map(|value| select(value.as_ref()?, inside));
+            old != new
+        })
+    }
+
     pub fn applied_to(&self, live: &Object) -> Object {
         let mut after = live.clone();
         for field in &self.fields {
-            after.set(&field.path, field.new.clone());
+            // An earlier field may have changed the key by which this one names its item.
+            if let Ok(path) = live.locate(&field.path) {
+                after.set(&path, field.new.clone());
+            }
         }
         after
     }

@@ -1,10 +1,10 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::{Diagnostic, FieldPath};
+use super::{Diagnostic, FieldPath, LastSet, Segment, items, managed_fields, select, text};
 
 /// A live object with only its name decoded, so that objects nobody asked for cost little.
 #[derive(Deserialize)]
@@ -36,6 +36,8 @@ struct RawMetadata<'a> {
     labels: Option<&'a RawValue>,
     #[serde(borrow)]
     annotations: Option<&'a RawValue>,
+    #[serde(borrow)]
+    managed_fields: Option<&'a RawValue>,
 }
 
 impl RawObject<'_> {
@@ -74,6 +76,7 @@ impl RawObject<'_> {
             deleted_at: raw.deletion_timestamp,
             finalizers: raw.finalizers,
             root: root.into(),
+            managed_fields: raw.managed_fields.map(|json| json.get().into()),
         })
     }
 }
@@ -88,6 +91,8 @@ pub struct Object {
     pub finalizers: Vec<String>,
     /// `spec`, `status`, and of `metadata` the name, namespace, labels and annotations.
     pub root: Value,
+    /// Still JSON text, since only a drifted field needs it.
+    managed_fields: Option<Arc<str>>,
 }
 
 impl Object {
@@ -104,14 +109,39 @@ impl Object {
     }
 
     pub fn get(&self, path: &FieldPath) -> Option<&Value> {
-        self.at(path.keys())
+        select(&self.root, path.segments())
+    }
+
+    /// Who set the field last, where `managedFields` says so. An absent field has no owner.
+    pub fn last_set(&self, path: &FieldPath) -> Option<LastSet> {
+        self.get(path)?;
+        managed_fields::last_set(self.managed_fields.as_ref()?, &self.root, path)
+    }
+
+    /// The path with each list item named by its position in this object. Two paths name the same
+    /// field if this is equal. Fails if an item is absent or ambiguous.
+    pub fn locate(&self, path: &FieldPath) -> Result<FieldPath, Diagnostic> {
+        if !path.enters_list() {
+            return Ok(path.clone());
+        }
+        let mut located = Vec::new();
+        for (depth, segment) in path.segments().iter().enumerate() {
+            if !segment.is_item() {
+                located.push(segment.clone());
+                continue;
+            }
+            let list = select(&self.root, &located);
+            let position = list.and_then(|list| segment.position_in(list.as_array()?));
+            let position = position.ok_or_else(|| no_such_item(&path.prefix(depth), list, segment).about(path))?;
+            located.push(Segment::Index(position));
+        }
+        Ok(located.into_iter().collect())
     }
 
     /// The outermost parent of `path` that it lacks, or `path` itself if it has them all.
     pub fn first_absent(&self, path: &FieldPath) -> FieldPath {
-        let keys = path.keys();
-        let depth = (1..keys.len()).find(|depth| self.at(&keys[..*depth]).is_none());
-        FieldPath::of(&keys[..depth.unwrap_or(keys.len())])
+        let depth = (1..path.depth()).find(|depth| select(&self.root, &path.segments()[..*depth]).is_none());
+        path.prefix(depth.unwrap_or(path.depth()))
     }
 
     /// The text that the keys lead to, unless it is empty.
@@ -127,23 +157,19 @@ impl Object {
         self.at(&["metadata", "annotations", key])?.as_str()
     }
 
-    /// Sets or removes a field as a patch would, creating its parents.
+    /// Sets or removes a field as a patch would, creating its parents. It never adds or removes a
+    /// list item, and does nothing if the path's item is absent or ambiguous.
     pub fn set(&mut self, path: &FieldPath, value: Option<Value>) {
-        let Some((last, parents)) = path.keys().split_last() else { return };
-        let mut parent = &mut self.root;
-        for key in parents {
-            if !parent[key].is_object() {
-                if value.is_none() {
-                    return;
-                }
-                parent[key] = Map::new().into();
-            }
-            parent = &mut parent[key];
+        let Ok(path) = self.locate(path) else { return };
+        if value.is_none() && (path.is_item() || self.get(&path).is_none()) {
+            return;
         }
-        match (value, parent.as_object_mut()) {
-            (Some(value), Some(map)) => drop(map.insert(last.clone(), value)),
-            (None, Some(map)) => drop(map.remove(last)),
-            (_, None) => {}
+        let Some((last, parents)) = path.segments().split_last() else { return };
+        let parent = parents.iter().fold(&mut self.root, slot);
+        match (value, parent, last) {
+            (Some(value), parent, _) => *slot(parent, last) = value,
+            (None, Value::Object(map), Segment::Key(key)) => drop(map.remove(key)),
+            (None, ..) => {}
         }
     }
 
@@ -173,6 +199,36 @@ impl Object {
 
     pub fn condition(&self, name: &str) -> Option<Condition<'_>> {
         self.conditions().find(|condition| condition.name == name)
+    }
+}
+
+/// The place that a segment of a located path names, made if need be.
+fn slot<'a>(parent: &'a mut Value, segment: &Segment) -> &'a mut Value {
+    match segment {
+        Segment::Key(key) => {
+            if !parent.is_object() {
+                *parent = Map::new().into();
+            }
+            &mut parent[key]
+        }
+        Segment::Index(index) => &mut parent[index],
+        Segment::Match { .. } => unreachable!("a located path has only positions"),
+    }
+}
+
+fn no_such_item(path: &FieldPath, list: Option<&Value>, item: &Segment) -> Diagnostic {
+    let never_created = "reconcile never creates a list item: name one that exists, or give the whole list";
+    let items = match list {
+        None => return Diagnostic::new(format!("there is no list {path}")).hint(never_created),
+        Some(Value::Array(items)) => items,
+        Some(_) => return Diagnostic::new(format!("{path} is not a list")).hint("name a key of an object after a dot"),
+    };
+    match items.iter().filter(|candidate| item.fits(candidate)).count() {
+        0 if items.is_empty() => Diagnostic::new(format!("{path} has no item {item}: it is empty")).hint(never_created),
+        0 => Diagnostic::new(format!("{path} has no item {item}, only {}", text::some_of(items::labels(items), 5)))
+            .hint(never_created),
+        many => Diagnostic::new(format!("{item} is ambiguous: {many} items of {path} fit it"))
+            .hint("name the item by a key that only it has, or by its position"),
     }
 }
 

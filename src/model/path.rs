@@ -1,143 +1,185 @@
-use std::{fmt, str::FromStr, sync::Arc};
+//! Paths to a field, and how two of them relate. Their text form is in `path_text`.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Diagnostic, text::shortened};
-
-/// The keys that lead from an object's root to one field. Paths never enter a list.
+/// The way from an object's root to one field.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct FieldPath(Arc<[String]>);
+pub struct FieldPath(Arc<[Segment]>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Segment {
+    Key(String),
+    /// The list item at this position, as in `[0]`.
+    Index(usize),
+    /// The one list item whose `key` has this value, as in `[name=default]`. The key may be dotted.
+    Match {
+        key: String,
+        value: String,
+    },
+}
+
+impl Segment {
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::Key(key) => Some(key),
+            _ => None,
+        }
+    }
+
+    pub fn is_item(&self) -> bool {
+        self.key().is_none()
+    }
+
+    /// Whether this is a `Match` that the item fits. `[port=80]` fits both `80` and `"80"`.
+    pub fn fits(&self, item: &Value) -> bool {
+        let Self::Match { key, value } = self else { return false };
+        match key.split('.').try_fold(item, |item, key| item.get(key)) {
+            Some(Value::String(text)) => text == value,
+            Some(Value::Number(number)) => number.as_str() == value,
+            Some(Value::Bool(flag)) => value.parse() == Ok(*flag),
+            _ => false,
+        }
+    }
+
+    /// The position of the item that it selects, unless that is absent or ambiguous.
+    pub fn position_in(&self, items: &[Value]) -> Option<usize> {
+        if let Self::Index(index) = self {
+            return (*index < items.len()).then_some(*index);
+        }
+        let mut fitting = (0..items.len()).filter(|index| self.fits(&items[*index]));
+        fitting.next().filter(|_| fitting.next().is_none())
+    }
+
+    pub fn select<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
+        match self {
+            Self::Key(key) => parent.get(key),
+            _ => parent.get(self.position_in(parent.as_array()?)?),
+        }
+    }
+
+    /// Whether the two could select the same thing in one object.
+    fn may_equal(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Match { key: a, .. }, Self::Match { key: b, .. }) if a != b => true,
+            (Self::Match { .. }, Self::Index(_)) | (Self::Index(_), Self::Match { .. }) => true,
+            _ => self == other,
+        }
+    }
+}
+
+/// The value that the segments lead to. Kubernetes treats `null` as absent, and so does this.
+pub fn select<'a>(root: &'a Value, segments: &[Segment]) -> Option<&'a Value> {
+    let value = segments.iter().try_fold(root, |value, segment| segment.select(value));
+    value.filter(|value| !value.is_null())
+}
 
 impl FieldPath {
     pub fn of(keys: &[impl AsRef<str>]) -> Self {
-        Self(keys.iter().map(|key| key.as_ref().to_owned()).collect())
+        keys.iter().map(|key| Segment::Key(key.as_ref().to_owned())).collect()
     }
 
     pub fn annotation(key: &str) -> Self {
         Self::of(&["metadata", "annotations", key])
     }
 
-    pub fn keys(&self) -> &[String] {
+    pub fn segments(&self) -> &[Segment] {
         &self.0
     }
 
+    /// Its keys, without the list items between them.
+    pub fn keys(&self) -> Vec<&str> {
+        self.0.iter().filter_map(Segment::key).collect()
+    }
+
     pub fn last_key(&self) -> &str {
-        self.0.last().map_or("", String::as_str)
+        self.0.iter().rev().find_map(Segment::key).unwrap_or_default()
+    }
+
+    /// The number of its segments.
+    pub fn depth(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Its first `depth` segments.
+    pub fn prefix(&self, depth: usize) -> Self {
+        self.0.iter().take(depth).cloned().collect()
     }
 
     pub fn child(&self, key: &str) -> Self {
-        Self(self.0.iter().cloned().chain([key.to_owned()]).collect())
+        self.join(Segment::Key(key.to_owned()))
     }
 
+    pub fn join(&self, segment: Segment) -> Self {
+        self.0.iter().cloned().chain([segment]).collect()
+    }
+
+    pub fn enters_list(&self) -> bool {
+        self.0.iter().any(Segment::is_item)
+    }
+
+    /// Whether it ends at a list item, and not at a field of one.
+    pub fn is_item(&self) -> bool {
+        self.0.last().is_some_and(Segment::is_item)
+    }
+
+    /// Compares the spelling. `Object::locate` gives two paths into a list the same one.
     pub fn starts_with(&self, prefix: &Self) -> bool {
         self.0.starts_with(&prefix.0)
     }
 
-    /// Whether writing one of the two would change the other.
+    /// Whether writing one of the two could change the other. `[0]` could be `[name=a]`.
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.starts_with(other) || other.starts_with(self)
+        self.0.iter().zip(other.segments()).all(|(a, b)| a.may_equal(b))
+    }
+
+    /// As `overlaps`, where a position stands for any item, since items move. This is how a
+    /// profile's paths apply, so that a reorder turns no guard or mask off.
+    pub fn concerns(&self, other: &Self) -> bool {
+        let mut pairs = self.0.iter().zip(other.segments());
+        pairs.all(|pair| matches!(pair, (Segment::Index(_), Segment::Index(_))) || pair.0.may_equal(pair.1))
+    }
+
+    /// Whether it `concerns` the other's very field, and not a parent or a child of it.
+    pub fn may_name(&self, other: &Self) -> bool {
+        self.depth() == other.depth() && self.concerns(other)
     }
 
     pub fn is_in_spec(&self) -> bool {
-        self.0.len() > 1 && self.0[0] == "spec"
+        matches!(&*self.0, [Segment::Key(root), Segment::Key(_), ..] if root == "spec")
     }
 
     pub fn is_annotation(&self) -> bool {
-        self.is_in_metadata() && self.0[1] == "annotations"
+        self.is_in_metadata() && self.0[1].key() == Some("annotations")
     }
 
     /// Whether this is one annotation or one label.
     pub fn is_in_metadata(&self) -> bool {
-        self.0.len() == 3 && is_metadata_map(&self.0[..2])
+        matches!(&*self.0, [map @ .., Segment::Key(_)] if is_metadata_map(map))
     }
 
-    /// The path as a JSON Pointer (RFC 6901).
+    /// The path as a JSON Pointer (RFC 6901). A pointer knows items only by position, so a path
+    /// into a list must come from `Object::locate`.
     pub fn pointer(&self) -> String {
-        self.0.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
-    }
-}
-
-fn is_metadata_map(keys: &[String]) -> bool {
-    matches!(keys, [root, map] if root == "metadata" && (map == "annotations" || map == "labels"))
-}
-
-impl FromStr for FieldPath {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        let invalid = |why: &str| {
-            Diagnostic::new(format!("{:?} is not a field path: {why}", shortened(text, 200)))
-                .hint(r#"write keys joined by dots, and quote a key that holds a dot: spec.settings["a.b"]"#)
+        let token = |segment: &Segment| match segment {
+            Segment::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+            Segment::Index(index) => format!("/{index}"),
+            Segment::Match { .. } => unreachable!("{self} has not been located"),
         };
-        let mut keys = Vec::new();
-        let mut rest = text;
-        loop {
-            if let Some(quoted) = rest.strip_prefix('[') {
-                if quoted.starts_with(|c: char| c.is_ascii_digit()) {
-                    return Err(invalid("it points into a list")
-                        .hint("a list is replaced whole: name the list and give all of its items"));
-                }
-                let mut strings = serde_json::Deserializer::from_str(quoted).into_iter::<String>();
-                let Some(Ok(key)) = strings.next() else {
-                    return Err(invalid("[ must be followed by a key in double quotes"));
-                };
-                keys.push(key);
-                let after = &quoted[strings.byte_offset()..];
-                rest = after.strip_prefix(']').ok_or_else(|| invalid("a ] is missing"))?;
-            } else {
-                let end = match is_metadata_map(&keys) {
-                    true => rest.len(),
-                    false => rest.find(['.', '[']).unwrap_or(rest.len()),
-                };
-                let key = &rest[..end];
-                if key.is_empty() {
-                    return Err(invalid("one of its keys is empty"));
-                }
-                if key.trim() != key {
-                    return Err(invalid("one of its keys starts or ends with a space"));
-                }
-                keys.push(key.to_owned());
-                rest = &rest[end..];
-            }
-            match rest.strip_prefix('.') {
-                Some(next) => rest = next,
-                None if rest.is_empty() => return Ok(Self(keys.into())),
-                None if rest.starts_with('[') => {}
-                None => return Err(invalid("a dot is missing after ]")),
-            }
-        }
+        self.0.iter().map(token).collect()
     }
 }
 
-impl fmt::Display for FieldPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, key) in self.0.iter().enumerate() {
-            let dots_are_literal = is_metadata_map(&self.0[..index]);
-            let is_plain = !key.is_empty()
-                && key.trim() == key
-                && !key.contains('[')
-                && if dots_are_literal { self.0.len() == 3 } else { !key.contains('.') };
-            match (is_plain, index) {
-                (true, 0) => f.write_str(key)?,
-                (true, _) => write!(f, ".{key}")?,
-                (false, _) => write!(f, "[{}]", serde_json::Value::from(key.as_str()))?,
-            }
-        }
-        Ok(())
+impl FromIterator<Segment> for FieldPath {
+    fn from_iter<I: IntoIterator<Item = Segment>>(segments: I) -> Self {
+        Self(segments.into_iter().collect())
     }
 }
 
-impl TryFrom<String> for FieldPath {
-    type Error = Diagnostic;
-
-    fn try_from(text: String) -> Result<Self, Diagnostic> {
-        text.parse()
-    }
-}
-
-impl From<FieldPath> for String {
-    fn from(path: FieldPath) -> Self {
-        path.to_string()
-    }
+pub(super) fn is_metadata_map(segments: &[Segment]) -> bool {
+    matches!(segments, [Segment::Key(root), Segment::Key(map)]
+        if root == "metadata" && (map == "annotations" || map == "labels"))
 }

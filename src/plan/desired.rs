@@ -2,7 +2,7 @@
 
 use super::hardcoded;
 use crate::{
-    model::{Column, Diagnostic, Row, Source, text::shortened},
+    model::{Column, Diagnostic, FieldPath, Object, Row, Source, text::shortened},
     profile::{DesiredField, Profile, quantity::Quantity},
 };
 
@@ -20,8 +20,44 @@ pub fn from_row(row: &Row, profile: &Profile) -> Result<Vec<DesiredField>, Diagn
 }
 
 pub fn add_unless_taken(desired: &mut Vec<DesiredField>, mut weaker: Vec<DesiredField>) {
-    weaker.retain(|field| !desired.iter().any(|taken| taken.path.overlaps(&field.path)));
+    weaker.retain(|field| !desired.iter().any(|taken| is_nested(&taken.path, &field.path)));
     desired.append(&mut weaker);
+}
+
+fn is_nested(a: &FieldPath, b: &FieldPath) -> bool {
+    a.starts_with(b) || b.starts_with(a)
+}
+
+/// Finds the list items that the fields name in this object. Where two paths turn out to name one
+/// field, the stronger source keeps it. `desired` has the stronger sources first.
+pub fn locate_items(live: &Object, desired: &mut Vec<DesiredField>) -> Result<(), Diagnostic> {
+    if !desired.iter().any(|field| field.path.enters_list()) {
+        return Ok(());
+    }
+    let mut kept: Vec<(FieldPath, DesiredField)> = Vec::new();
+    for field in desired.iter() {
+        let place = live.locate(&field.path)?;
+        match kept.iter().find(|(taken, _)| field.path.enters_list() && is_nested(taken, &place)) {
+            None => kept.push((place, field.clone())),
+            Some((_, other)) if other.source != field.source => {}
+            Some((taken, other)) if *taken == place && hardcoded::agree(other, field) => {}
+            Some((_, other)) => return Err(hardcoded::contradiction(other, field)),
+        }
+    }
+    let mut after = live.clone();
+    for (place, field) in &kept {
+        after.set(place, field.value.clone());
+    }
+    // The next run, and a rollback, must find the same items again.
+    if let Some((_, field)) = kept.iter().find(|(place, field)| after.locate(&field.path).as_ref() != Ok(place)) {
+        return Err(Diagnostic::new(format!(
+            "{} would no longer name its item once the portal's values are written",
+            field.path
+        ))
+        .hint("do not change the key that a path selects by; give the whole list to rename an item"));
+    }
+    *desired = kept.into_iter().map(|(_, field)| field).collect();
+    Ok(())
 }
 
 fn plan_fields(row: &Row, profile: &Profile) -> Result<Vec<DesiredField>, Diagnostic> {

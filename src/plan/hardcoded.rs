@@ -45,11 +45,15 @@ fn checked(field: DesiredField) -> Result<DesiredField, Diagnostic> {
     if field.path.is_in_metadata() && field.value.as_ref().is_some_and(|value| !value.is_string()) {
         return Err(Diagnostic::new(format!("{} must be a string", field.path)).hint("put the value in quotes"));
     }
+    if field.path.is_item() && field.value.is_none() {
+        return Err(Diagnostic::new(format!("{} is a list item, which null cannot remove", field.path))
+            .hint("give the whole list without that item"));
+    }
     Ok(field)
 }
 
 fn flatten(path: FieldPath, raw: &RawValue, fields: &mut Vec<DesiredField>) -> Result<(), Diagnostic> {
-    if path.keys().len() > MAX_DEPTH {
+    if path.depth() > MAX_DEPTH {
         return Err(too_deep(&path));
     }
     if raw.get().starts_with('{') && !path.is_in_metadata() {
@@ -74,32 +78,37 @@ fn leaf(path: &FieldPath, raw: &RawValue) -> Result<Option<Value>, Diagnostic> {
     let value: Option<Value> = serde_json::from_str(raw.get()).map_err(|error| {
         Diagnostic::new(format!("cannot read the value of {path}: {error}")).hint("correct it in the portal")
     })?;
-    match path.keys().len() + value.as_ref().map_or(0, depth) > MAX_DEPTH {
+    match path.depth() + value.as_ref().map_or(0, depth) > MAX_DEPTH {
         true => Err(too_deep(path)),
         false => Ok(value),
     }
 }
 
 fn too_deep(path: &FieldPath) -> Diagnostic {
-    let start = FieldPath::of(&path.keys()[..path.keys().len().min(3)]);
+    let start = path.prefix(3);
     Diagnostic::new(format!("{start} is nested more than {MAX_DEPTH} levels deep"))
         .hint("flatten the value in the portal")
 }
 
 fn without_repeats(mut fields: Vec<DesiredField>) -> Result<Vec<DesiredField>, Diagnostic> {
     fields.sort_by(|a, b| a.path.cmp(&b.path));
-    fields.dedup_by(|a, b| {
-        a.path == b.path
-            && (a.value == b.value || a.value.as_ref().zip(b.value.as_ref()).is_some_and(|(a, b)| equal(a, b)))
-    });
-    match fields.array_windows().find(|[a, b]| a.path.overlaps(&b.path)) {
+    fields.dedup_by(|a, b| a.path == b.path && agree(a, b));
+    match fields.array_windows().find(|[a, b]| b.path.starts_with(&a.path)) {
         None => Ok(fields),
-        Some([a, b]) => Err(Diagnostic::new(match a.path == b.path {
-            true => format!("{} is given twice, with values that contradict each other", a.path),
-            false => format!("{} and {} contradict each other", a.path, b.path),
-        })
-        .hint("keep one of the two in the portal")),
+        Some([a, b]) => Err(contradiction(a, b)),
     }
+}
+
+pub(super) fn agree(a: &DesiredField, b: &DesiredField) -> bool {
+    a.value == b.value || a.value.as_ref().zip(b.value.as_ref()).is_some_and(|(a, b)| equal(a, b))
+}
+
+pub(super) fn contradiction(a: &DesiredField, b: &DesiredField) -> Diagnostic {
+    Diagnostic::new(match a.path == b.path {
+        true => format!("{} is given twice, with values that contradict each other", a.path),
+        false => format!("{} and {} contradict each other", a.path, b.path),
+    })
+    .hint("keep one of the two in the portal")
 }
 
 /// The members of a JSON object. A map would silently drop a repeated key.

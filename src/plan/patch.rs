@@ -2,15 +2,24 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Change, FieldPath, Object, Patch, ROLLOUT_ANNOTATION};
+use crate::model::{Change, FieldPath, Object, Patch, ROLLOUT_ANNOTATION, items::ListOrder};
 
 /// Writes the change and leaves `mark` as the rollout mark, unless anything but the status has
 /// changed since `live` was read.
 pub fn for_change(live: &Object, change: &Change, mark: Option<&str>) -> Patch {
     let mut steps = preconditions(live);
     let mut object = live.clone();
-    for field in change.sent() {
-        set(&mut steps, &mut object, &field.path, field.new.clone());
+    // The preconditions fail if a list changes after `live` was read. One that had changed before
+    // that must fail the patch too, or it would land on another item.
+    let is_in_order = |order: &ListOrder| {
+        live.get(&order.path).and_then(Value::as_array).is_some_and(|items| order.is_unchanged(items))
+    };
+    let places: Result<Vec<_>, _> = change.sent().map(|field| live.locate(&field.path)).collect();
+    let Some(places) = places.ok().filter(|_| change.lists.iter().all(is_in_order)) else {
+        return Patch(vec![test("/metadata/uid", ())]);
+    };
+    for (field, place) in change.sent().zip(&places) {
+        set(&mut steps, &mut object, place, field.new.clone());
     }
     if mark != live.annotation(ROLLOUT_ANNOTATION) {
         set(&mut steps, &mut object, &FieldPath::annotation(ROLLOUT_ANNOTATION), mark.map(Value::from));
@@ -21,7 +30,7 @@ pub fn for_change(live: &Object, change: &Change, mark: Option<&str>) -> Patch {
 /// Sets or removes one annotation, unless somebody else has changed it.
 pub fn for_annotation(live: &Object, key: &str, value: Option<&str>) -> Patch {
     let path = FieldPath::annotation(key);
-    let has_annotations = live.at(&path.keys()[..2]).is_some();
+    let has_annotations = live.get(&path.prefix(2)).is_some();
     let mut steps = vec![
         test("/metadata/uid", live.uid.as_str()),
         match has_annotations {
@@ -42,7 +51,7 @@ pub fn for_finalizers(live: &Object, keep: &[&String]) -> Patch {
     ])
 }
 
-/// `object` follows the patch, so that a parent is added only once.
+/// `path` is located. `object` follows the patch, so that a parent is added only once.
 fn set(steps: &mut Vec<Value>, object: &mut Object, path: &FieldPath, value: Option<Value>) {
     if value.is_none() {
         if object.get(path).is_some() {
@@ -52,7 +61,9 @@ fn set(steps: &mut Vec<Value>, object: &mut Object, path: &FieldPath, value: Opt
     }
     let added = object.first_absent(path);
     object.set(path, value);
-    steps.push(json!({"op": "add", "path": added.pointer(), "value": object.get(&added)}));
+    // At a position, `add` would insert an item.
+    let op = if added.is_item() { "replace" } else { "add" };
+    steps.push(json!({"op": op, "path": added.pointer(), "value": object.get(&added)}));
 }
 
 /// Whether a patch that was made for `before` still passes its tests on `now`.

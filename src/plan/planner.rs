@@ -124,6 +124,7 @@ impl Planner {
         let profile = self.profile(row);
         proposal.desired = desired::from_row(row, profile)?;
         profile.platform().adapt(row, live, &mut proposal.desired)?;
+        desired::locate_items(live, &mut proposal.desired)?;
         let is_applied = |field: &&DesiredField| self.rules.only.is_empty() || self.rules.only.contains(&field.source);
         proposal.change.fields = diff::differing(profile, live, proposal.desired.iter().filter(is_applied));
         proposal.notes.extend(guard::keep_suspended(profile, live, &mut proposal.change));
@@ -162,10 +163,7 @@ impl Planner {
             return Ok(());
         }
         diff::complete(&mut proposal.change, live);
-        if let Some((path, parent)) = diff::blocked_by_scalar(&proposal.change, live) {
-            return Err(Diagnostic::new(format!("cannot set {path}, because {parent} is not an object"))
-                .hint("a list is replaced whole: name the list and give all of its items"));
-        }
+        diff::check_parents(&proposal.change, live)?;
         proposal.notes.extend(guard::pinned_image(profile, live, &proposal.change));
         match self.rules.allow_downgrade {
             true => Ok(()),
@@ -208,7 +206,7 @@ fn propose_undo(profile: &Profile, live: &Object, undo: &Undo, proposal: &mut Pr
     proposal.change.fields = diff::differing(profile, live, &restoration.desired);
     for field in &mut proposal.change.fields {
         // The profile that said so then may be missing from this run's config file.
-        field.sensitive |= undo.change.fields.iter().any(|past| past.sensitive && past.path.overlaps(&field.path));
+        field.sensitive |= undo.was_sensitive(&field.path);
     }
     (proposal.desired, proposal.left_alone) = (restoration.desired, restoration.left_alone);
     if !undo.change.secrets.is_empty() {

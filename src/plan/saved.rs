@@ -85,7 +85,9 @@ impl Reviewed {
         let change = &plan.outcome.change;
         let changes = change.fields.iter().map(FieldChange::to_masked_json);
         let values: Vec<_> = change.fields.iter().map(|field| (&field.path, &field.old, &field.new)).collect();
-        let real = json!([salt, detail.instance.live.uid, values, change.secrets]);
+        let mut real = vec![json!(salt), json!(detail.instance.live.uid), json!(values), json!(change.secrets)];
+        real.extend(change.lists.iter().map(|order| json!(order)));
+        let real = Value::from(real);
         Some(Self {
             instance: plan.outcome.row.id.clone(),
             changes: changes.collect(),

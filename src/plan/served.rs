@@ -2,7 +2,7 @@
 
 use super::diff;
 use crate::{
-    model::{Change, Diagnostic, FieldChange, FieldPath, Kind, Object, redact, text},
+    model::{Change, Diagnostic, FieldChange, FieldPath, Kind, Object, Segment, redact, text},
     profile::Profile,
 };
 
@@ -18,14 +18,19 @@ pub fn check_kept(
         return Ok(());
     };
     let path = &lost.path;
-    let is_unknown =
-        |place: &str| warnings.iter().any(|warning| warning.contains(&format!("unknown field \\\"{place}")));
+    if let Err(diagnostic) = result.locate(path) {
+        return Err(diagnostic.about("after the server's own changes").hint("a webhook removes or renames the item"));
+    }
+    let is_unknown = |path: &FieldPath| {
+        let words = format!("unknown field \\\"{}", as_the_server_spells(path, result));
+        warnings.iter().any(|warning| warning.contains(&words))
+    };
     Err(match (&lost.new, result.get(path)) {
         (None, _) => Diagnostic::new(format!("{path} cannot be removed: the server puts it back"))
             .hint("it has a default; give it a value in the portal in place of null"),
         (Some(_), None) => {
             let missing = result.first_absent(path);
-            let diagnostic = Diagnostic::new(match is_unknown(&missing.keys().join(".")) {
+            let diagnostic = Diagnostic::new(match is_unknown(&missing) {
                 true => format!("{path} is not a field of {}", kind.name),
                 false => {
                     format!("the server drops {path}: it is not a field of {}, or a webhook removes it", kind.name)
@@ -34,7 +39,7 @@ pub fn check_kept(
             let explain = format!("see the fields with: kubectl explain {}.spec --recursive", kind.name.to_lowercase());
             diagnostic.hint(nearest_key(profile, &missing, result).unwrap_or(explain))
         }
-        (Some(_), Some(_)) if is_unknown(&path.keys().join(".")) => {
+        (Some(_), Some(_)) if is_unknown(path) => {
             Diagnostic::new(format!("{path} holds a key that is not a field of {}", kind.name))
                 .hint("correct the value in the portal")
         }
@@ -47,10 +52,10 @@ pub fn check_kept(
 }
 
 /// `message` is the server's, already redacted.
-pub fn rejection(change: &Change, message: String) -> Diagnostic {
+pub fn rejection(live: &Object, change: &Change, message: String) -> Diagnostic {
     let is_unquoted = |field: &&FieldChange| {
         field.new.as_ref().is_some_and(|value| value.is_number() || value.is_boolean())
-            && message.contains(&format!("{} in body must be of type string", field.path))
+            && message.contains(&format!("{} in body must be of type string", as_the_server_spells(&field.path, live)))
     };
     let hint = match change.intended().find(is_unquoted) {
         Some(field) => format!("{} is a string: put its value in quotes in the portal", field.path),
@@ -59,9 +64,17 @@ pub fn rejection(change: &Change, message: String) -> Diagnostic {
     Diagnostic::new(format!("the server refuses it: {message}")).hint(hint)
 }
 
+/// With items by position, and no key quoted.
+fn as_the_server_spells(path: &FieldPath, object: &Object) -> String {
+    let path = object.locate(path).unwrap_or_else(|_| path.clone());
+    let spell = |segment: &Segment| segment.key().map_or_else(|| segment.to_string(), |key| format!(".{key}"));
+    path.segments().iter().map(spell).collect::<String>().split_off(1)
+}
+
 fn nearest_key(profile: &Profile, missing: &FieldPath, result: &Object) -> Option<String> {
-    let (typed, parent) = missing.keys().split_last()?;
-    let present = result.at(parent).and_then(|parent| parent.as_object()).into_iter().flat_map(|map| map.keys());
-    let known = profile.known_paths().filter_map(|path| path.keys().strip_prefix(parent)?.first());
-    text::did_you_mean(typed, present.chain(known).filter(|key| *key != typed).map(String::as_str))
+    let (typed, parent) = (missing.last_key(), missing.prefix(missing.depth() - 1));
+    let present = result.get(&parent).and_then(|parent| parent.as_object()).into_iter().flat_map(|map| map.keys());
+    let known = profile.known_paths().filter(|path| path.concerns(&parent));
+    let known = known.filter_map(|path| path.segments().get(parent.depth())?.key());
+    text::did_you_mean(typed, present.map(String::as_str).chain(known).filter(|key| *key != typed))
 }

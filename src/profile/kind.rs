@@ -91,7 +91,7 @@ impl Profile {
     }
 
     fn proof_for(&self, live: &Object, written: &[FieldPath]) -> Option<&Proof> {
-        let proof = self.proof.as_ref().filter(|proof| written.contains(&proof.spec))?;
+        let proof = self.proof.as_ref().filter(|proof| written.iter().any(|path| path.overlaps(&proof.spec)))?;
         (!(self.is_version(&proof.spec) && self.is_pinned(live))).then_some(proof)
     }
 
@@ -105,15 +105,16 @@ impl Profile {
 
     pub fn is_quantity(&self, path: &FieldPath) -> bool {
         let mut plan = self.plan.iter().flat_map(PlanPaths::paths);
-        self.quantities.contains(path) || plan.any(|(column, limit)| limit == path && Column::LIMITS.contains(&column))
+        self.quantities.iter().any(|quantity| quantity.may_name(path))
+            || plan.any(|(column, limit)| Column::LIMITS.contains(&column) && limit.may_name(path))
     }
 
     pub fn is_version(&self, path: &FieldPath) -> bool {
-        self.versions.iter().any(|version| version.starts_with(path))
+        self.versions.iter().any(|version| version.depth() >= path.depth() && version.concerns(path))
     }
 
     pub fn is_sensitive(&self, path: &FieldPath) -> bool {
-        self.sensitive.iter().any(|sensitive| sensitive.overlaps(path))
+        self.sensitive.iter().any(|sensitive| sensitive.concerns(path))
     }
 
     pub fn is_suspended(&self, live: &Object) -> bool {
@@ -125,7 +126,7 @@ impl Profile {
     }
 
     pub fn changes_version(&self, change: &Change) -> bool {
-        change.intended().any(|field| self.versions.contains(&field.path))
+        self.versions.iter().any(|version| change.changes(version))
     }
 
     /// The paths that a portal is likely to write, as a source of right spellings.

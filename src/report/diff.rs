@@ -6,7 +6,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::{Page, Tone};
-use crate::model::{Change, FieldChange, redact::embedded_json};
+use crate::model::{Change, FieldChange, FieldPath, redact::embedded_json};
 
 /// Unchanged lines to show around a changed one, within a list or a text.
 const CONTEXT: usize = 2;
@@ -14,31 +14,42 @@ const CONTEXT: usize = 2;
 const LONG: usize = 40;
 
 pub fn change(page: &mut Page, change: &Change) {
-    let mut shown: &[String] = &[];
+    let mut shown = Vec::new();
     for field in &change.fields {
-        let Some((_, parents)) = field.path.keys().split_last() else { continue };
-        let shared = parents.iter().zip(shown).take_while(|(a, b)| a == b).count();
+        let mut parents = labels(&field.path);
+        let Some(label) = parents.pop() else { continue };
+        let shared = parents.iter().zip(&shown).take_while(|(a, b)| a == b).count();
         for (depth, parent) in parents.iter().enumerate().skip(shared) {
-            page.line(&[(Tone::Faint, &format!("    {}{}:", "  ".repeat(depth), key(parent)))]);
+            page.line(&[(Tone::Faint, &format!("    {}{parent}:", "  ".repeat(depth)))]);
         }
+        leaf(page, field, &label, &"  ".repeat(parents.len()));
         shown = parents;
-        leaf(page, field, &"  ".repeat(parents.len()));
     }
 }
 
-fn leaf(page: &mut Page, field: &FieldChange, indent: &str) {
+/// A path's keys, each with the list item that follows it, as in `nodeSets[name=default]`.
+fn labels(path: &FieldPath) -> Vec<String> {
+    let mut labels: Vec<String> = Vec::new();
+    for segment in path.segments() {
+        match (segment.key(), labels.last_mut()) {
+            (None, Some(list)) => *list += &segment.to_string(),
+            (name, _) => labels.extend(name.map(key)),
+        }
+    }
+    labels
+}
+
+fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str) {
     let [old, new] = field.masked().map(|value| {
         let json =
             value.as_ref().and_then(Value::as_str).filter(|_| field.path.is_annotation()).and_then(embedded_json);
-        let lines = json.or(value).map(|value| entry(&format!("{}:", key(field.path.last_key())), &value));
+        let lines = json.or(value).map(|value| entry(&format!("{label}:"), &value));
         lines.unwrap_or_default()
     });
     let secret = if field.changes_secret() { ", masked value changes" } else { "" };
     let comment = format!("    # {}{secret}", field.source.name());
 
-    let is_short = |lines: &[String]| {
-        lines.len() <= 1 && lines.iter().all(|line| line.len() <= field.path.last_key().len() + LONG)
-    };
+    let is_short = |lines: &[String]| lines.len() <= 1 && lines.iter().all(|line| line.len() <= label.len() + LONG);
     let rows = match old == new || old.is_empty() || new.is_empty() || (is_short(&old) && is_short(&new)) {
         true => {
             let whole = |tag, lines: Vec<String>| lines.into_iter().map(move |line| (Some(tag), vec![(false, line)]));

@@ -14,7 +14,9 @@ impl Scanner {
     pub fn blocker(&self, instance: &LiveInstance, change: &Change, error: &Error) -> Blocker {
         let secrets = self.planner.secrets(instance, change);
         match error {
-            Error::Rejected(rejection) => Blocker::Refused(served::rejection(change, rejection.redacted(&secrets))),
+            Error::Rejected(rejection) => {
+                Blocker::Refused(served::rejection(&instance.live, change, rejection.redacted(&secrets)))
+            }
             Error::Forbidden(diagnostic) => Blocker::Refused(
                 diagnostic.clone().hint("add that to their role; to see a diff without it, pass --diff --no-dry-run"),
             ),

@@ -48,7 +48,9 @@ fn bad_hardcoded_parameters_refuse_their_own_instances_only() {
         (r#"{"status.phase": "ok"}"#, &["status.phase"]),
         (r#"{"spec": null}"#, &["not a field under spec"]),
         (r#"{"spec..version": "2"}"#, &["spec..version", "empty"]),
-        (r#"{"spec.ports[0].port": 1}"#, &["points into a list"]),
+        (r#"{"spec.ports[0].port": 1}"#, &["there is no list spec.ports", "never creates"]),
+        (r#"{"spec.ports[-1].port": 1}"#, &["not a field path", "by a position"]),
+        (r#"{"spec.ports[name=web]": null}"#, &["null cannot remove", "whole list"]),
         (r#"{"spec.version": "2", "spec": {"version": "3"}}"#, &["spec.version", "contradict"]),
         (r#"{"spec.version": "2", "spec.version": "3"}"#, &["spec.version", "contradict"]),
         (

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use reconcile::{
-    model::{FieldPath, InstanceName},
+    model::{FieldPath, InstanceName, Segment},
     profile::{quantity::Quantity, version::is_lower},
 };
 
@@ -64,8 +64,29 @@ fn field_paths_quote_keys_and_keep_an_annotations_dots() {
     for (text, keys) in cases {
         assert_eq!(text.parse::<FieldPath>().unwrap().keys(), keys);
     }
-    for invalid in ["", ".spec", "spec.", "spec[0]", "spec[a]", r#"spec["a""#, r#"spec["a"]b"#, "spec. a"] {
+    for invalid in ["", ".spec", "spec.", "[0]", "spec[a]", r#"spec["a""#, r#"spec["a"]b"#, "spec. a"] {
         assert!(invalid.parse::<FieldPath>().is_err(), "{invalid}");
+    }
+}
+
+#[test]
+fn field_paths_name_list_items_by_position_or_by_key() {
+    let named = |key: &str, value: &str| Segment::Match { key: key.into(), value: value.into() };
+    let cases = [
+        ("spec.a[12]", Segment::Index(12)),
+        ("spec.a[name=db.example.com]", named("name", "db.example.com")),
+        ("spec.a[metadata.name=data]", named("metadata.name", "data")),
+        (r#"spec.a[name="x]=y"]"#, named("name", "x]=y")),
+        (r#"spec.a[name=""]"#, named("name", "")),
+    ];
+    for (text, item) in cases {
+        let path: FieldPath = text.parse().unwrap();
+        assert_eq!((path.segments().last(), path.to_string().as_str()), (Some(&item), text));
+    }
+    let invalid =
+        ["[]", "[*]", "[-1]", "[+1]", "[1", "[=a]", "[a=]", "[a=*]", "[a='b']", "[a==b]", "[a=b,c=d]", "[a = b]"];
+    for item in invalid.into_iter().chain(["[99999999999999999999]"]) {
+        assert!(format!("spec.a{item}").parse::<FieldPath>().is_err(), "{item}");
     }
 }
 
@@ -75,8 +96,26 @@ fn text_of(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 0..7).prop_map(|pieces| pieces.concat())
 }
 
-const PATH: &[&str] =
-    &["spec", "metadata", "annotations", "labels", "a", ".", ".", "[", "]", "\"", "[\"", "\"]", "\\", " ", "0"];
+const PATH: &[&str] = &[
+    "spec",
+    "metadata",
+    "annotations",
+    "labels",
+    "a",
+    ".",
+    ".",
+    "[",
+    "]",
+    "\"",
+    "[\"",
+    "\"]",
+    "\\",
+    " ",
+    "0",
+    "=",
+    "[a=",
+    "[0]",
+];
 const AMOUNT: &[&str] =
     &["0", "1", "5", "000", "99999999999999999999", "2147483647", ".", "-", "+", "e", "E", "m", "Ki", "Ei", "n"];
 const VERSION: &[&str] = &["0", "1", "2", "10", ".", ".", "-", "v", "rc", "beta", "alpine", "+", " "];

@@ -85,7 +85,7 @@ proptest! {
         let Some((subject, change)) = planned(&object, &intent) else { return Err(TestCaseError::reject("refused")) };
         let after = patched(&object, &subject.live, &change);
         for (path, value) in leaves(&intent, &[]) {
-            prop_assert_eq!(path.keys().iter().fold(&after, |value, key| &value[key]), &value, "at {}", path);
+            prop_assert_eq!(path.keys().iter().fold(&after, |value, key| &value[*key]), &value, "at {}", path);
         }
         prop_assert!(planned(&after, &intent).unwrap().1.is_empty());
     }
@@ -108,7 +108,7 @@ proptest! {
         let after = patched(&object, &before.live, &change);
         let written = subject(&after, &[], None);
         let mut planner = planner("");
-        planner.goal = Goal::Undo([(written.row.id.clone(), Undo { uid: "u".into(), change })].into());
+        planner.goal = Goal::Undo([(written.row.id.clone(), Undo::new("u".into(), change))].into());
         let inverse = planner.propose(&written, None, jiff::Timestamp::UNIX_EPOCH).change;
         prop_assert_eq!(patched(&after, &written.live, &inverse), object);
     }
