@@ -21,7 +21,7 @@ mod force_delete;
 pub mod health;
 pub mod model;
 pub mod plan;
-mod portal;
+pub mod portal;
 pub mod profile;
 mod report;
 pub mod rollout;
