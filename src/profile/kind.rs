@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    AnnotationTemplates, Pods, Probe, check_manageable,
+    AnnotationTemplates, HealthExpressions, Pods, Probe, check_manageable,
     compare::scalar_text,
     platform::{Platform, PlatformName},
 };
@@ -23,6 +23,7 @@ pub struct Profile {
     sensitive: Vec<FieldPath>,
     proof: Option<Proof>,
     pub annotations: AnnotationTemplates,
+    pub health: Option<HealthExpressions>,
     pub pods: Option<Pods>,
     pub probe: Option<Probe>,
 }
@@ -140,9 +141,11 @@ impl Profile {
     /// Single values of `over` replace these; its lists and annotations add to them.
     pub(super) fn overlay(mut self, over: &Self) -> Self {
         let over = over.clone();
-        self.quantities.extend(over.quantities);
-        self.versions.extend(over.versions);
-        self.sensitive.extend(over.sensitive);
+        add_new(&mut self.quantities, over.quantities);
+        add_new(&mut self.versions, over.versions);
+        add_new(&mut self.sensitive, over.sensitive);
+        // To name a platform is to say how the status is read.
+        self.health.take_if(|health| health.is_built_in && over.platform.is_some());
         self.annotations.extend(over.annotations);
         Self {
             platform: over.platform.or(self.platform),
@@ -150,6 +153,7 @@ impl Profile {
             replicas: over.replicas.or(self.replicas),
             pinned_image: over.pinned_image.or(self.pinned_image),
             proof: over.proof.or(self.proof),
+            health: over.health.or(self.health),
             pods: over.pods.or(self.pods),
             probe: over.probe.or(self.probe),
             ..self
@@ -166,4 +170,9 @@ impl Profile {
             None => Ok(()),
         }
     }
+}
+
+fn add_new(paths: &mut Vec<FieldPath>, mut more: Vec<FieldPath>) {
+    more.retain(|path| !paths.contains(path));
+    paths.append(&mut more);
 }

@@ -1,4 +1,5 @@
 # The built-in kind profiles, in the form that `kinds:` takes in the config file.
+# Those of other operators are in the folder `operators`.
 
 VSHNForgejo.vshn.appcat.vshn.io:
   platform: crossplane
@@ -36,13 +37,27 @@ VSHNKeycloak.vshn.appcat.vshn.io: &appcat
   pinned_image: *pin
 VSHNMariaDB.vshn.appcat.vshn.io: *appcat
 VSHNNextcloud.vshn.appcat.vshn.io: *appcat
-VSHNMinio.vshn.appcat.vshn.io: *appcat
-VSHNGarage.vshn.appcat.vshn.io: *appcat
 
-VSHNRedis.vshn.appcat.vshn.io: &flat-requests
+VSHNMinio.vshn.appcat.vshn.io:
   platform: crossplane
   pods: *instance-namespace
-  plan:
+  plan: *nested-requests
+  quantities: *disk
+  replicas: *instances
+  pinned_image: *pin
+
+VSHNGarage.vshn.appcat.vshn.io:
+  platform: crossplane
+  pods: *instance-namespace
+  plan: *nested-requests
+  quantities: *disk
+  versions: *version
+  replicas: *instances
+
+VSHNRedis.vshn.appcat.vshn.io:
+  platform: crossplane
+  pods: *instance-namespace
+  plan: &flat-requests
     cpu_limits: spec.parameters.size.cpuLimits
     memory_limits: spec.parameters.size.memoryLimits
     cpu_requests: spec.parameters.size.cpuRequests
@@ -53,7 +68,14 @@ VSHNRedis.vshn.appcat.vshn.io: &flat-requests
   pinned_image: *pin
   # A whole redis.conf, which can hold passwords in many forms.
   sensitive: [spec.parameters.service.redisSettings]
-VSHNOpenBao.vshn.appcat.vshn.io: *flat-requests
+
+VSHNOpenBao.vshn.appcat.vshn.io:
+  platform: crossplane
+  pods: *instance-namespace
+  plan: *flat-requests
+  quantities: *disk
+  replicas: *instances
+  pinned_image: *pin
 
 CodeyInstance.codey.io:
   platform: crossplane

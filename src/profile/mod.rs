@@ -3,8 +3,10 @@
 mod annotations;
 pub mod compare;
 mod desired;
+mod expression;
 mod kind;
 mod labels;
+mod operators;
 pub mod platform;
 mod pods;
 mod probe;
@@ -15,6 +17,7 @@ pub mod version;
 
 pub use annotations::{AnnotationTemplates, Templates};
 pub use desired::{DesiredField, check_manageable};
+pub use expression::{Expression, HealthExpressions, Variables};
 pub use kind::{Profile, Proof};
 pub use labels::LabelSelector;
 pub use pods::{PodQuery, Pods};

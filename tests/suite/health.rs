@@ -4,7 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use reconcile::{
     config::Config,
-    model::{InstanceId, Kind, Object, Row, SecretStamp, SecretValue},
+    health::status,
+    model::{Health, InstanceId, Kind, Object, Row, SecretStamp, SecretValue},
     plan::{Goal, LiveInstance, Moment, Planner, Rules},
 };
 use serde_json::{Value, json};
@@ -29,6 +30,49 @@ pub fn subject(object: &Value, cells: &[(&str, &str)], secret: Option<&str>) -> 
         live: Object::from_json(object.to_string().as_bytes()).unwrap(),
         secrets,
     }
+}
+
+pub fn parse(yaml: &str) -> Value {
+    serde_json::from_str(yaml).unwrap_or_else(|_| serde_yaml::from_str(yaml).unwrap())
+}
+
+/// From an API version and a kind, with a space between them.
+pub fn kind(text: &str) -> Kind {
+    let (api_version, name) = text.split_once(' ').unwrap();
+    Kind::new(api_version, name)
+}
+
+/// At generation 2.
+pub fn object(spec: &Value, status: &Value) -> Object {
+    let metadata = json!({"name": "x", "namespace": "acme", "uid": "u", "generation": 2});
+    Object::from_json(json!({"metadata": metadata, "spec": spec, "status": status}).to_string().as_bytes()).unwrap()
+}
+
+/// The verdict of a status. The config, the spec and the status are YAML.
+pub fn verdict(config: &str, kind: &str, spec: &str, status: &str) -> Health {
+    verdict_after(&[], config, kind, spec, status)
+}
+
+pub fn verdict_after(written: &[&str], config: &str, kind_name: &str, spec: &str, status: &str) -> Health {
+    let profiles = Config::parse(config).unwrap().profiles;
+    let written: Vec<_> = written.iter().map(|path| path.parse().unwrap()).collect();
+    status::of(profiles.of(&kind(kind_name)), &object(&parse(spec), &parse(status)), &written)
+}
+
+/// `expected` is the verdict in words. After a colon it may have a part of the cause.
+#[track_caller]
+pub fn assert_verdict(health: &Health, expected: &str, case: &str) {
+    let name = match health {
+        Health::NoSignal => "no signal",
+        Health::Healthy { confirmed: false } => "healthy",
+        Health::Healthy { confirmed: true } => "confirmed",
+        Health::NotObserved(_) => "not observed",
+        Health::InProgress(_) => "in progress",
+        Health::Unhealthy(_) => "unhealthy",
+        Health::Failed(_) => "failed",
+    };
+    let (verdict, cause) = expected.split_once(": ").unwrap_or((expected, ""));
+    assert!(name == verdict && health.describe().contains(cause), "{case}: expected {expected}, got {health:?}");
 }
 
 fn state_and_health(subject: LiveInstance) -> (&'static str, &'static str) {
@@ -60,6 +104,8 @@ fn standard_conditions() {
         (&[("Ready", "True", Some(2), 0), ("Reconciling", "True", Some(2), 0)], ("busy", "updating")),
         (&[("Ready", "False", Some(2), 0), ("Stalled", "True", Some(2), 0)], ("failed", "failed")),
         (&[("Ready", "True", Some(2), 0), ("Stalled", "True", Some(1), 0)], ("in_sync", "ready")),
+        (&[("Ready", "Unknown", Some(2), 0), ("Reconciling", "True", Some(2), 0)], ("busy", "updating")),
+        (&[("NotReady", "True", None, 0)], ("in_sync", "not_ready")),
         (&[("Degraded", "True", Some(2), 0)], ("in_sync", "not_ready")),
         (&[("Healthy", "False", None, 0)], ("in_sync", "not_ready")),
         (&[("Unheard", "False", Some(2), 0)], ("in_sync", "unverified")),

@@ -1,31 +1,75 @@
 //! What a status means by the conventions that most operators follow.
 
-use crate::model::{Condition, Health, Object};
+use serde_json::Value;
+
+use super::{conditions, counts, fields};
+use crate::model::{Health, Object};
+
+/// What one part of a status says. The last of these that any part shows decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sign {
+    Good,
+    /// Too little to call it unhealthy, and too much to call it healthy.
+    Unclear,
+    /// Health is lacking, which a running operation would explain.
+    NotReady,
+    InProgress,
+    NotObserved,
+    /// An error. Many operators stop counting generations at one, and calling that busy would block its repair.
+    Trouble,
+    GivenUp,
+}
+
+#[derive(Default)]
+pub struct Signs(Option<(Sign, String)>);
+
+impl Signs {
+    /// Of equal signs, the first names the cause.
+    pub fn add(&mut self, sign: Sign, cause: impl FnOnce() -> String) {
+        if self.0.as_ref().is_none_or(|(worst, _)| sign > *worst) {
+            self.0 = Some((sign, if sign > Sign::Unclear { cause() } else { String::new() }));
+        }
+    }
+}
 
 pub fn health(live: &Object) -> Health {
-    let observed = |condition: &Condition| condition.observed_generation.or(live.observed_generation());
-    let reported = |name| live.condition(name).filter(|found| found.is_true() && !live.is_newer_than(observed(found)));
+    let Some(status) = live.at(&["status"]) else { return Health::NoSignal };
+    let mut signs = Signs::default();
+    let conditions = conditions::Conditions::of(status);
+    conditions.read(live, &mut signs);
+    fields::read(live, status, &mut signs);
+    counts::read(live, status, &mut signs);
 
-    if let Some(failure) = reported("Stalled").or_else(|| reported("Failed")) {
-        return match observed(&failure) {
-            Some(_) => Health::Failed(failure.describe()),
-            // It may be about an earlier spec, and go away.
-            None => Health::Unhealthy(failure.describe()),
-        };
+    let observed = conditions.main_generation().or(observed_generation(status)).or(conditions.newest_generation());
+    if let Some(cause) = lag(live, observed) {
+        signs.add(Sign::NotObserved, || cause);
     }
-    if let Some(degraded) = reported("Degraded") {
-        return Health::Unhealthy(degraded.describe());
+    match signs.0 {
+        None | Some((Sign::Unclear, _)) => Health::NoSignal,
+        Some((Sign::Good, _)) => Health::Healthy { confirmed: false },
+        Some((Sign::NotReady | Sign::Trouble, cause)) => Health::Unhealthy(cause),
+        Some((Sign::InProgress, cause)) => Health::InProgress(cause),
+        Some((Sign::NotObserved, cause)) => Health::NotObserved(cause),
+        Some((Sign::GivenUp, cause)) => Health::Failed(cause),
     }
-    let ready = ["Ready", "Available", "Healthy"].into_iter().find_map(|name| live.condition(name));
-    let ready_observed = ready.as_ref().map_or(live.observed_generation(), observed);
-    match ready {
-        None if live.conditions().next().is_none() => Health::NoSignal,
-        _ if live.is_newer_than(ready_observed) => Health::not_observed(),
-        Some(ready) if !ready.is_true() => Health::Unhealthy(ready.describe()),
-        _ => match reported("Reconciling") {
-            Some(work) => Health::InProgress(work.describe()),
-            None if ready.is_some() => Health::Healthy { confirmed: false },
-            None => Health::NoSignal,
-        },
-    }
+}
+
+/// The generation that a status or a condition is about. Zero is what Go writes for a field that nobody sets.
+pub fn observed_generation(report: &Value) -> Option<i64> {
+    const SPELLINGS: [&str; 6] = [
+        "observedGeneration",
+        "observed_generation",
+        "ObservedGeneration",
+        "lastObservedGeneration",
+        "reconciledGeneration",
+        "lastReconciledGeneration",
+    ];
+    let value = SPELLINGS.iter().find_map(|key| report.get(key))?;
+    value.as_i64().or_else(|| value.as_str()?.parse().ok()).filter(|generation| *generation != 0)
+}
+
+/// Says so if the `observed` generation is not the current one.
+pub fn lag(live: &Object, observed: Option<i64>) -> Option<String> {
+    let (current, observed) = live.generation.zip(observed).filter(|_| live.is_newer_than(observed))?;
+    Some(format!("the platform has not acted on its current spec: generation {current}, observedGeneration {observed}"))
 }

@@ -1,7 +1,12 @@
 //! The status signal: what an object says about itself.
 
+mod conditions;
 mod conventions;
+mod counts;
 mod crossplane;
+mod expressions;
+mod fields;
+mod vocabulary;
 
 pub(super) use crossplane::has_shape;
 use jiff::Timestamp;
@@ -13,11 +18,16 @@ use crate::{
 
 /// The verdict of the object's status. `written` are the paths of the change that is being watched, if any.
 pub fn of(profile: &Profile, live: &Object, written: &[FieldPath]) -> Health {
-    let health = match profile.platform_name() {
-        PlatformName::ServiceCatalog | PlatformName::Korifi => profile.platform().health(live),
-        PlatformName::Crossplane => crossplane::health(live),
-        PlatformName::Generic if crossplane::has_shape(live) => crossplane::health(live),
-        PlatformName::Generic => conventions::health(live),
+    let of_platform = match profile.platform_name() {
+        PlatformName::ServiceCatalog | PlatformName::Korifi => Some(profile.platform().health(live)),
+        PlatformName::Crossplane => Some(crossplane::health(live)),
+        PlatformName::Generic => crossplane::has_shape(live).then(|| crossplane::health(live)),
+    };
+    let health = match (of_platform, &profile.health) {
+        (Some(health), _) if !health.is_healthy() => health,
+        // Whoever adds expressions to a broker's word wants them to hold for a soak.
+        (_, Some(expressions)) => expressions::health(expressions, live, !written.is_empty()),
+        (of_platform, None) => of_platform.unwrap_or_else(|| conventions::health(live)),
     };
     match profile.proof_for(live, written) {
         Some(proof) if health.is_healthy() => lacking(proof, live).map_or(health, Health::NotObserved),
