@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    AnnotationTemplates, Pods, Probe, check_manageable,
+    AnnotationTemplates, HealthExpressions, Pods, Probe, check_manageable,
     compare::scalar_text,
     platform::{Platform, PlatformName},
 };
@@ -23,6 +23,7 @@ pub struct Profile {
     sensitive: Vec<FieldPath>,
     proof: Option<Proof>,
     pub annotations: AnnotationTemplates,
+    pub health: Option<HealthExpressions>,
     pub pods: Option<Pods>,
     pub probe: Option<Probe>,
 }
@@ -77,7 +78,7 @@ impl Profile {
 
     /// The proof, if `written` includes the field that it is about.
     pub fn proof_for(&self, live: &Object, written: &[FieldPath]) -> Option<&Proof> {
-        let proof = self.proof.as_ref().filter(|proof| written.contains(&proof.spec))?;
+        let proof = self.proof.as_ref().filter(|proof| written.iter().any(|path| path.overlaps(&proof.spec)))?;
         (!(self.is_version(&proof.spec) && self.is_pinned(live))).then_some(proof)
     }
 
@@ -91,15 +92,16 @@ impl Profile {
 
     pub fn is_quantity(&self, path: &FieldPath) -> bool {
         let mut plan = self.plan.iter().flat_map(PlanPaths::paths);
-        self.quantities.contains(path) || plan.any(|(column, limit)| limit == path && Column::LIMITS.contains(&column))
+        self.quantities.iter().any(|quantity| quantity.may_name(path))
+            || plan.any(|(column, limit)| Column::LIMITS.contains(&column) && limit.may_name(path))
     }
 
     pub fn is_version(&self, path: &FieldPath) -> bool {
-        self.versions.iter().any(|version| version.starts_with(path))
+        self.versions.iter().any(|version| version.depth() >= path.depth() && version.concerns(path))
     }
 
     pub fn is_sensitive(&self, path: &FieldPath) -> bool {
-        self.sensitive.iter().any(|sensitive| sensitive.overlaps(path))
+        self.sensitive.iter().any(|sensitive| sensitive.concerns(path))
     }
 
     pub fn is_suspended(&self, live: &Object) -> bool {
@@ -111,7 +113,7 @@ impl Profile {
     }
 
     pub fn changes_version(&self, change: &Change) -> bool {
-        change.intended().any(|field| self.versions.contains(&field.path))
+        self.versions.iter().any(|version| change.changes(version))
     }
 
     /// The paths that a portal is likely to write, as a source of right spellings.
@@ -139,9 +141,11 @@ impl Profile {
     /// Single values of `over` replace these; its lists and annotations add to them.
     pub(super) fn overlay(mut self, over: &Self) -> Self {
         let over = over.clone();
-        self.quantities.extend(over.quantities);
-        self.versions.extend(over.versions);
-        self.sensitive.extend(over.sensitive);
+        add_new(&mut self.quantities, over.quantities);
+        add_new(&mut self.versions, over.versions);
+        add_new(&mut self.sensitive, over.sensitive);
+        // To name a platform is to say how the status is read.
+        self.health.take_if(|health| health.is_built_in && over.platform.is_some());
         self.annotations.extend(over.annotations);
         Self {
             platform: over.platform.or(self.platform),
@@ -149,6 +153,7 @@ impl Profile {
             replicas: over.replicas.or(self.replicas),
             pinned_image: over.pinned_image.or(self.pinned_image),
             proof: over.proof.or(self.proof),
+            health: over.health.or(self.health),
             pods: over.pods.or(self.pods),
             probe: over.probe.or(self.probe),
             ..self
@@ -165,4 +170,9 @@ impl Profile {
             None => Ok(()),
         }
     }
+}
+
+fn add_new(paths: &mut Vec<FieldPath>, mut more: Vec<FieldPath>) {
+    more.retain(|path| !paths.contains(path));
+    paths.append(&mut more);
 }
