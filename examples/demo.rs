@@ -21,22 +21,23 @@ This shell points at the demo. Things to try:
   reconcile force-delete old-wiki
   kubectl --context zone-a get codeyinstances -A
 
-The portal is a SQLite file, $PORTAL. Version 16.0.0 of codey breaks its
-instances. To see the canary stop it:
+The portal is a SQLite file, $PORTAL. The pods of codey 16.0.0 crash-loop,
+while their instance stays Ready. To see the canary stop that version:
 
   sqlite3 $PORTAL \"UPDATE core_controlplanecrd SET hardcoded_parameters =
     replace(hardcoded_parameters, '15.0.0', '16.0.0')\"
   reconcile --service codey
+  kubectl --context zone-a get pods -A
 
 Leave the shell to stop the servers.
 ";
 
 fn main() {
     let binary = build_product();
-    println!("Starting etcd and two Kubernetes API servers...");
+    println!("Starting etcd and two Kubernetes control planes...");
     let [a, b] = Cluster::private();
     let world = World::with_clusters(&binary, Database::Sqlite, &[(ZONE_A, a), (ZONE_B, b)]);
-    let _controller = populate(&world);
+    let controller = populate(&world);
     world.write_config(
         "# Real defaults are minutes; the demo's instances are quick.\ndefaults:\n  soak: 2s\n  timeout: 10s\n",
     );
@@ -44,12 +45,21 @@ fn main() {
     if stdin().is_terminal() && stdout().is_terminal() {
         explore(&world, &binary);
     } else {
-        for (flag, expected) in [("--diff", 1), ("--yes", 0), ("--diff", 0)] {
-            println!("\n$ reconcile {flag}");
-            let status = world.command(&[flag]).into_command().status().expect("reconcile runs");
-            assert_eq!(status.code(), Some(expected), "reconcile {flag} gave an unexpected exit code");
-        }
+        show(&world, &["--diff"], 1);
+        show(&world, &["--yes"], 0);
+        show(&world, &["--diff"], 0);
+        println!("\nThe portal now asks for codey 16.0.0, whose pods crash-loop while their instance stays Ready.");
+        world.portal.set_hardcoded("codey", json!({VERSION: "16.0.0"}));
+        show(&world, &["--service", "codey", "--yes"], 3);
+        assert_eq!(controller.names_at_version("16.0.0").len(), 1, "the bad version got past its canary");
     }
+}
+
+fn show(world: &World, arguments: &[&str], expected: i32) {
+    let line = format!("reconcile {}", arguments.join(" "));
+    println!("\n$ {line}");
+    let status = world.command(arguments).into_command().status().expect("reconcile runs");
+    assert_eq!(status.code(), Some(expected), "{line} gave an unexpected exit code");
 }
 
 /// Cargo does not build a package's binary for its examples.
