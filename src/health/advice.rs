@@ -12,7 +12,7 @@ pub fn can_verify(profile: &Profile, live: &Object, signals: &Signals) -> bool {
     let has_status = match status::of(profile, live, &[]) {
         Health::NoSignal => false,
         Health::Healthy { .. } => true,
-        _ => !only_reports_trouble,
+        _ => profile.health.is_some() || !only_reports_trouble,
     };
     has_status || profile.probe.is_some() || signals.pods.as_ref().is_some_and(|pods| !pods.is_empty())
 }

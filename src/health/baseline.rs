@@ -32,7 +32,7 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn before(profile: &Profile, live: &Object, signals: &Signals, change: &Change) -> Self {
-        let scaled = change.intended().filter_map(|field| scaled_down_to(profile, field)).min();
+        let scaled = scaled_down_to(profile, live, change);
         let seen = signals.pods.as_deref().unwrap_or_default();
         // Pods that were all down must not pass by vanishing.
         let ready = if seen.is_empty() { 0 } else { pods::count_ready(seen).max(1) };
@@ -60,29 +60,47 @@ impl Baseline {
     }
 }
 
-/// How many pods are left at the least, if the field asks for fewer.
-fn scaled_down_to(profile: &Profile, field: &FieldChange) -> Option<u32> {
-    let is_named = profile.replicas.as_ref() == Some(&field.path);
-    if !is_named && !REPLICA_KEYS.contains(&field.path.last_key()) {
-        return None;
+/// How many pods are left at the least, if the change asks for fewer.
+fn scaled_down_to(profile: &Profile, live: &Object, change: &Change) -> Option<u32> {
+    let named = profile.replicas.as_ref().filter(|path| change.changes(path)).and_then(|path| {
+        match [live, &change.applied_to(live)].map(|object| object.get(path).and_then(whole_number)) {
+            [Some(old), Some(new)] => (new < old).then_some(new),
+            // An absent number is the operator's default, which may be higher or lower.
+            [_, new] => Some(new.unwrap_or(1)),
+        }
+    });
+    // Of any other part of the service, only its operator knows how many pods it had.
+    let shrinks_a_part = |field: &FieldChange| {
+        let is_named = profile.replicas.as_ref().is_some_and(|path| path.may_name(&field.path));
+        let [old, new] =
+            [&field.old, &field.new].map(|value| value.iter().map(|it| units(field.path.last_key(), it)).sum::<u64>());
+        !is_named && new < old
+    };
+    named.into_iter().chain(change.intended().any(shrinks_a_part).then_some(1)).min()
+}
+
+/// The replicas and the enabled components in a value, added up.
+fn units(key: &str, value: &Value) -> u64 {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(key, value)| units(key, value)).sum(),
+        Value::Array(items) => items.iter().map(|item| units("", item)).sum(),
+        Value::Bool(is_on) => (*is_on && key == "enabled").into(),
+        _ => whole_number(value).filter(|_| REPLICA_KEYS.contains(&key)).unwrap_or(0).into(),
     }
-    let number = |value: &Option<Value>| value.as_ref().and_then(scalar_text)?.parse::<u32>().ok();
-    match (number(&field.old), number(&field.new)) {
-        (Some(old), Some(new)) => (new < old).then_some(new),
-        // An absent number is the operator's default, which may be higher or lower.
-        (None, Some(new)) if is_named => Some(new),
-        (Some(_), None) => Some(1),
-        _ => None,
-    }
+}
+
+fn whole_number(value: &Value) -> Option<u32> {
+    scalar_text(value)?.parse().ok()
 }
 
 /// Whether the change is to a version, CPU or memory.
 fn restarts_pods(profile: &Profile, change: &Change) -> bool {
+    let mut plan = profile.plan.iter().flat_map(|plan| plan.paths());
     let is_resource = |path: &FieldPath| {
-        let mut plan = profile.plan.iter().flat_map(|plan| plan.paths());
         let key = path.last_key().to_lowercase();
-        plan.any(|(column, limit)| limit == path && Column::LIMITS.contains(&column))
-            || (profile.is_quantity(path) && (key.contains("cpu") || key.contains("memory")))
+        profile.is_quantity(path) && (key.contains("cpu") || key.contains("memory"))
     };
-    profile.changes_version(change) || change.intended().any(|field| is_resource(&field.path))
+    profile.changes_version(change)
+        || plan.any(|(column, path)| Column::LIMITS.contains(&column) && change.changes(path))
+        || change.intended().any(|field| is_resource(&field.path))
 }

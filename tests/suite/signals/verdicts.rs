@@ -242,6 +242,14 @@ fn no_fewer_pods_may_be_ready_unless_the_write_asks_for_fewer() {
         (some(3), scale(json!(3), json!(0)), some(0), Health::NoSignal),
         (some(3), scale(Value::Null, json!(1)), some(1), HEALTHY),
         (some(3), change("spec.proxy.replicas", json!(2), json!(1)), some(2), HEALTHY),
+        (
+            some(3),
+            change("spec.proxy.replicas", json!(2), json!(0)),
+            some(0),
+            unhealthy("it has 0 ready pods, and needs 1"),
+        ),
+        (some(3), change("spec.sets", json!([{"count": 2}, {"count": 1}]), json!([{"count": 2}])), some(2), HEALTHY),
+        (some(3), change("spec.office.enabled", json!(true), json!(false)), some(2), HEALTHY),
         (some(2), scale(json!(2), json!(3)), some(1), unhealthy("it has 1 ready pod, and needs 2")),
         (with(&[crashing("a")]), setting(), some(0), unhealthy("it has 0 ready pods, and needs 1")),
         (some(1), setting(), Signals::default(), unhealthy("its pods can no longer be found or listed")),
@@ -250,7 +258,13 @@ fn no_fewer_pods_may_be_ready_unless_the_write_asks_for_fewer() {
         (some(0), upgrade(), with(&[crashing("a")]), unhealthy("pod a: CrashLoopBackOff, 4 restarts")),
     ];
     for (number, (before, change, after, expected)) in cases.into_iter().enumerate() {
-        let baseline = baseline("", &claim(), &before, &change);
+        let old = change
+            .fields
+            .iter()
+            .filter(|field| field.path.last_key() == "instances")
+            .find_map(|field| field.old.clone());
+        let object = patched(claim(), json!({"spec": {"parameters": {"instances": old}}}));
+        let baseline = baseline("", &object, &before, &change);
         assert_eq!(assess("", &claim(), &after, &baseline).health, expected, "case {number}");
     }
 }
