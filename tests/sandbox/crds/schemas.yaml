@@ -149,7 +149,7 @@ ServiceInstance:
        clusterServicePlanExternalName: *text, clusterServicePlanRef: *reference,
        serviceClassExternalName: *text, serviceClassRef: *reference,
        servicePlanExternalName: *text, servicePlanRef: *reference,
-       externalID: *text, updateRequests: *number, parameters: *anything,
+       externalID: *text, updateRequests: *number, parameters: *anything, userInfo: *anything,
        parametersFrom: {type: array, items: {type: object, properties: {
          secretKeyRef: {type: object, required: [name, key], properties: {name: *text, key: *text}}}}}}
   status:
@@ -166,15 +166,15 @@ ServiceBinding:
   spec:
     type: object
     required: [instanceRef]
-    properties: {instanceRef: *reference, secretName: *text}
-  status: {type: object, properties: {conditions: *conditions}}
+    properties: {instanceRef: *reference, secretName: *text, externalID: *text}
+  status: {type: object, properties: {conditions: *conditions, unbindStatus: *text, asyncOpInProgress: *flag}}
 
 CFServiceInstance:
   spec:
     type: object
     required: [displayName, planGuid, secretName, type]
     properties:
-      {displayName: *text, planGuid: *text, secretName: *text, tags: *texts,
+      {displayName: *text, planGuid: *text, secretName: *text, tags: *texts, parameters: *reference,
        type: {type: string, enum: [managed, user-provided]}}
   status:
     type: object
@@ -210,6 +210,8 @@ Widget: &generic
       color: {type: string, enum: [red, green, blue]}
       resources: {type: object, properties: {cpu: *text, memory: *text}}
       settings: *anything
+      crossplane: *anything
+      resourceRef: *anything
       ports:
         type: array
         items:

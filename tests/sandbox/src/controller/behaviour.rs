@@ -11,6 +11,8 @@ pub struct Behaviour {
     pub(super) stays_ready: bool,
     pub(super) is_broker_down: bool,
     pub(super) is_released_korifi: bool,
+    pub(super) broker_status: Option<u16>,
+    pub(super) is_backed_off: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -79,6 +81,17 @@ impl Behaviour {
     /// Korifi as released: always ready, with no `status.planGuid` and no plan updates.
     pub fn released_korifi(self) -> Self {
         Self { is_released_korifi: true, ..self }
+    }
+
+    /// service-catalog's broker answers an update with this HTTP status, and repeats the parameters.
+    /// The controller retries unless it is 400.
+    pub fn broker_answers(status: u16) -> Self {
+        Self { broker_status: Some(status), ..Self::fail() }
+    }
+
+    /// service-catalog has failed for minutes, so it tries again only when the object changes.
+    pub fn backed_off(self) -> Self {
+        Self { is_backed_off: true, ..self }
     }
 
     fn of(outcome: Outcome) -> Self {

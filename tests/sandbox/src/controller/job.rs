@@ -38,13 +38,17 @@ impl Job {
         if Revision::of(&self.object).is_paused && self.finalizer() == Some(claim::FINALIZER) {
             claim::report_pause(&self).await;
         } else if !self.object["metadata"]["deletionTimestamp"].is_null() {
-            self.delete().await;
+            match kind {
+                Kind::SERVICE_INSTANCE | Kind::SERVICE_BINDING => service_catalog::delete(&self).await,
+                _ => self.delete().await,
+            }
         } else if self.behaviour.outcome != Outcome::Ignore {
             self.set_finalizer(true).await;
             match kind {
                 Kind::SERVICE_INSTANCE => service_catalog::update(&self).await,
                 Kind::CF_SERVICE_INSTANCE => korifi::update(&self).await,
-                Kind::SERVICE_BINDING | Kind::CF_SERVICE_BINDING => {}
+                Kind::SERVICE_BINDING => service_catalog::bind(&self).await,
+                Kind::CF_SERVICE_BINDING => {}
                 _ => claim::update(&self).await,
             }
         }
@@ -121,7 +125,7 @@ impl Job {
         self.request("GET", &self.target.path(), None).await.1
     }
 
-    async fn set_finalizer(&self, is_wanted: bool) {
+    pub(super) async fn set_finalizer(&self, is_wanted: bool) {
         let Some(ours) = self.finalizer() else { return };
         let mut object = self.object.clone();
         while uid(&object) == uid(&self.object) {
@@ -160,9 +164,8 @@ impl Job {
                 };
                 if reported.replace(obstacle) != Some(obstacle) {
                     match self.target.kind {
-                        Kind::SERVICE_INSTANCE => service_catalog::report_deletion(self, obstacle).await,
                         Kind::CF_SERVICE_INSTANCE => korifi::report_deletion(self, obstacle).await,
-                        Kind::SERVICE_BINDING | Kind::CF_SERVICE_BINDING => {}
+                        Kind::CF_SERVICE_BINDING => {}
                         _ => claim::report_deletion(self).await,
                     }
                 }

@@ -1,14 +1,24 @@
-//! service-catalog's ServiceInstance, after the recordings in `tests/data/service-catalog`.
+//! service-catalog's ServiceInstance and ServiceBinding, after its source and the recordings in
+//! `tests/data/service-catalog`.
+
+use std::time::Duration;
 
 use base64::prelude::*;
 use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::behaviour::Outcome;
-use super::job::{Deletion, Job, now};
+use super::job::{Job, now};
 use super::parameter_checksum;
 use crate::Kind;
 
 pub(super) const FINALIZER: &str = "kubernetes-incubator/service-catalog";
+/// The catalog has every plan but these two, and once had the second.
+const UNKNOWN_PLAN: &str = "nope";
+const REMOVED_PLAN: &str = "legacy";
+const POLL: Duration = Duration::from_millis(100);
+/// The work queue's delay doubles from 5 ms, and it drops an object after 15 retries.
+const LAST_RETRY: u32 = 15;
 
 pub(super) async fn update(job: &Job) {
     let (spec, old) = (&job.object["spec"], &job.object["status"]);
@@ -17,6 +27,10 @@ pub(super) async fn update(job: &Job) {
         return;
     }
     let scope = if spec["servicePlanExternalName"].is_null() { "clusterService" } else { "service" };
+    if spec[format!("{scope}PlanExternalName")] == UNKNOWN_PLAN && spec[format!("{scope}PlanRef")].is_null() {
+        let message = "The instance references a ClusterServicePlan that does not exist.";
+        return write(job, status(job, "False", "ReferencesNonexistentServicePlan", message)).await;
+    }
     // A reference that is set is never resolved again, even if the plan's name has changed.
     let unresolved: Map<_, _> = ["Class", "Plan"]
         .into_iter()
@@ -28,8 +42,13 @@ pub(super) async fn update(job: &Job) {
         job.patch("", json!({"spec": unresolved})).await;
         return;
     }
-    let properties = match properties(job, scope).await {
-        Ok(properties) => properties,
+    let plan = &spec[format!("{scope}PlanRef")]["name"];
+    if plan == REMOVED_PLAN && old["externalProperties"][format!("{scope}PlanExternalID")] != *plan {
+        let message = format!("ClusterServicePlan (ExternalName: {plan}) has been deleted; cannot provision.");
+        return write(job, status(job, "False", "ReferencesDeletedServicePlan", &message)).await;
+    }
+    let (properties, parameters) = match properties(job, scope).await {
+        Ok(sent) => sent,
         Err(message) => {
             return write(job, status(job, "False", "ErrorWithParameters", &message)).await;
         }
@@ -45,9 +64,29 @@ pub(super) async fn update(job: &Job) {
             return;
         }
     }
-    if job.behaviour.outcome == Outcome::Fail {
-        let reason = if is_new { "ProvisionCallFailed" } else { "UpdateInstanceCallFailed" };
-        let message = "Update call failed: from the broker";
+    let reason = if is_new { "ProvisionCallFailed" } else { "UpdateInstanceCallFailed" };
+    let answer = |code: u16| {
+        let retry = if code == 400 { "will not be retried" } else { "will be retried" };
+        let echo: Vec<_> = parameters.values().map(|value| value.to_string().replace('"', "")).collect();
+        format!(
+            "ServiceBroker returned a failure for update call; update {retry}: Status: {code}; ErrorMessage: <nil>; \
+             Description: broker says no to {}; ResponseError: <nil>",
+            echo.join(" ")
+        )
+    };
+    let (mut behaviour, mut retries) = (job.behaviour, 0);
+    while let Some(code) = behaviour.broker_status.filter(|code| *code != 400) {
+        let mut retrying = status(job, "False", reason, &answer(code));
+        start_operation(&mut retrying, if is_new { "Provision" } else { "Update" }, false);
+        retrying["inProgressProperties"] = properties.clone();
+        write(job, retrying).await;
+        job.mark_settled();
+        // Updates have a backoff of their own, which only a new generation ends.
+        sleep(Duration::from_secs(1 << retries.min(10))).await;
+        (behaviour, retries) = (job.shared.behaviour(&job.object), retries + 1);
+    }
+    if behaviour.outcome == Outcome::Fail {
+        let message = &behaviour.broker_status.map_or("Update call failed: from the broker".into(), answer);
         let mut failed = status(job, "False", reason, message);
         failed["conditions"].as_array_mut().unwrap().push(job.condition("Failed", "True", reason, message));
         failed["lastConditionState"] = json!("Failed");
@@ -61,20 +100,80 @@ pub(super) async fn update(job: &Job) {
     write(job, done).await;
 }
 
-pub(super) async fn report_deletion(job: &Job, obstacle: Deletion) {
-    let mut status = match obstacle {
-        Deletion::HasBindings => {
-            status(job, "False", "DeprovisionBlockedByExistingCredentials", "Its ServiceBindings must go first")
+pub(super) async fn bind(job: &Job) {
+    write(job, binding_status(job, "True", "InjectedBindResult", "Injected bind result")).await;
+}
+
+/// Nothing tells it that a binding has gone or that the broker is back: it finds out on a retry.
+pub(super) async fn delete(job: &Job) {
+    let (start, mut retries) = (Instant::now(), 0);
+    loop {
+        let (seen, behaviour) = (job.read().await, job.shared.behaviour(&job.object));
+        let is_running = behaviour.outcome == Outcome::Hang || start.elapsed() < behaviour.delay;
+        let obstacle = match job.target.kind {
+            _ if behaviour.outcome == Outcome::Ignore => Some(seen["status"].clone()),
+            Kind::SERVICE_BINDING => unbind_obstacle(job, behaviour.is_broker_down, is_running).await,
+            _ => deprovision_obstacle(job, behaviour.is_broker_down, is_running).await,
+        };
+        let Some(status) = obstacle else { break };
+        let is_polled = status["asyncOpInProgress"] == true;
+        if status["conditions"][0]["reason"] != seen["status"]["conditions"][0]["reason"] {
+            write(job, status).await;
         }
-        Deletion::BrokerDown => {
-            status(job, "Unknown", "DeprovisionCallFailed", "Deprovision call failed: broker is down")
+        job.mark_settled();
+        retries = if behaviour.is_backed_off { LAST_RETRY } else { LAST_RETRY.min(retries + 1) };
+        let retry_at = Instant::now() + if is_polled { POLL } else { Duration::from_millis(5 << retries) };
+        let is_unchanged = async || job.read().await["metadata"]["annotations"] == seen["metadata"]["annotations"];
+        while Instant::now() < retry_at && is_unchanged().await {
+            sleep(POLL).await;
         }
-        Deletion::Running => status(job, "False", "Deprovisioning", "The broker is working on it"),
-    };
-    if obstacle != Deletion::HasBindings {
-        start_operation(&mut status, "Deprovision", obstacle == Deletion::Running);
     }
-    write(job, status).await;
+    if job.target.kind == Kind::SERVICE_INSTANCE {
+        let mut done = status(job, "False", "DeprovisionedSuccessfully", "The instance was deprovisioned successfully");
+        done["deprovisionStatus"] = json!("Succeeded");
+        done["provisionStatus"] = json!("NotProvisioned");
+        done.as_object_mut().unwrap().remove("externalProperties");
+        write(job, done).await;
+        job.mark_settled();
+    }
+    job.set_finalizer(false).await;
+}
+
+/// The status that says why the instance cannot go yet.
+async fn deprovision_obstacle(job: &Job, is_broker_down: bool, is_running: bool) -> Option<Value> {
+    if !job.bindings().await.is_empty() {
+        return Some(status(
+            job,
+            "False",
+            "DeprovisionBlockedByExistingCredentials",
+            "Its ServiceBindings must go first",
+        ));
+    }
+    let mut status = match (is_broker_down, is_running) {
+        (true, _) => status(job, "Unknown", "DeprovisionCallFailed", "Deprovision call failed: broker is down"),
+        (_, true) => status(job, "False", "Deprovisioning", "The broker is working on it"),
+        _ => return None,
+    };
+    start_operation(&mut status, "Deprovision", !is_broker_down);
+    Some(status)
+}
+
+async fn unbind_obstacle(job: &Job, is_broker_down: bool, is_running: bool) -> Option<Value> {
+    let instance = job.object["spec"]["instanceRef"]["name"].as_str()?;
+    let path = format!("{}/{instance}", Kind::SERVICE_INSTANCE.path(&job.target.namespace));
+    if job.request("GET", &path, None).await.0 == 404 {
+        Some(binding_status(job, "False", "ReferencesNonexistentInstance", "References a non-existent ServiceInstance"))
+    } else if is_broker_down {
+        Some(binding_status(job, "Unknown", "UnbindCallFailed", "Error unbinding: broker is down"))
+    } else {
+        let mut running = binding_status(job, "False", "Unbinding", "The binding is being deleted asynchronously");
+        running["asyncOpInProgress"] = json!(true);
+        is_running.then_some(running)
+    }
+}
+
+fn binding_status(job: &Job, ready: &str, reason: &str, message: &str) -> Value {
+    json!({"conditions": [job.condition("Ready", ready, reason, message)], "unbindStatus": "Required"})
 }
 
 /// A whole status with this `Ready` condition and no operation, for what the broker already has.
@@ -115,8 +214,8 @@ async fn write(job: &Job, status: Value) {
     job.request("PATCH", &format!("{}/status", job.target.path()), Some(&patch)).await;
 }
 
-/// What the broker is sent: the referenced plan, and the parameters with those from Secrets.
-async fn properties(job: &Job, scope: &str) -> Result<Value, String> {
+/// What the broker is sent, as the status records it, and the parameters with those from Secrets.
+async fn properties(job: &Job, scope: &str) -> Result<(Value, Map<String, Value>), String> {
     let spec = &job.object["spec"];
     let mut parameters = spec["parameters"].as_object().cloned().unwrap_or_default();
     let mut redacted = parameters.clone();
@@ -136,10 +235,10 @@ async fn properties(job: &Job, scope: &str) -> Result<Value, String> {
     properties[format!("{scope}PlanExternalID")] = json!(plan);
     properties[format!("{scope}PlanExternalName")] = json!(plan);
     if !parameters.is_empty() {
-        properties["parameterChecksum"] = json!(parameter_checksum(&Value::Object(parameters)));
+        properties["parameterChecksum"] = json!(parameter_checksum(&Value::Object(parameters.clone())));
         properties["parameters"] = Value::Object(redacted);
     }
-    Ok(properties)
+    Ok((properties, parameters))
 }
 
 async fn secret_parameters(job: &Job, reference: &Value) -> Option<Map<String, Value>> {
