@@ -69,7 +69,7 @@ Register-ArgumentCompleter -Native -CommandName 'reconcile' -ScriptBlock {
             [CompletionResult]::new('check', 'check', [CompletionResultType]::ParameterValue, 'Test the set-up, from the config file to permissions')
             [CompletionResult]::new('history', 'history', [CompletionResultType]::ParameterValue, 'List past runs, or show one in full')
             [CompletionResult]::new('rollback', 'rollback', [CompletionResultType]::ParameterValue, 'Undo a run, through the same diff, question and rollout')
-            [CompletionResult]::new('force-delete', 'force-delete', [CompletionResultType]::ParameterValue, 'Remove an instance that will not delete')
+            [CompletionResult]::new('force-delete', 'force-delete', [CompletionResultType]::ParameterValue, 'Remove instances that will not delete')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print completions for a shell')
             break
         }
@@ -196,7 +196,7 @@ Register-ArgumentCompleter -Native -CommandName 'reconcile' -ScriptBlock {
         }
         'reconcile;force-delete' {
             [CompletionResult]::new('--kind', '--kind', [CompletionResultType]::ParameterName, 'Its kind, where two kinds share the name')
-            [CompletionResult]::new('--grace', '--grace', [CompletionResultType]::ParameterName, 'The controller''s time to delete it, less what it has already had [default: 30s]')
+            [CompletionResult]::new('--grace', '--grace', [CompletionResultType]::ParameterName, 'The controller''s time to delete it before force is used [default: 30s]')
             [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'How long to wait on while a deprovision is still running [default: 15m]')
             [CompletionResult]::new('--answer-timeout', '--answer-timeout', [CompletionResultType]::ParameterName, 'How long the question waits before it counts as no [default: 15m]')
             [CompletionResult]::new('--config', '--config', [CompletionResultType]::ParameterName, 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]')

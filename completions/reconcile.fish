@@ -70,7 +70,7 @@ complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "status" -d 'Sho
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "check" -d 'Test the set-up, from the config file to permissions'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "history" -d 'List past runs, or show one in full'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "rollback" -d 'Undo a run, through the same diff, question and rollout'
-complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "force-delete" -d 'Remove an instance that will not delete'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "force-delete" -d 'Remove instances that will not delete'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "completions" -d 'Print completions for a shell'
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l service -d 'Only instances of this service' -r
@@ -178,7 +178,7 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s v -l ve
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l expand -d 'Show each instance on its own, not in groups'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l kind -d 'Its kind, where two kinds share the name' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l grace -d 'The controller\'s time to delete it, less what it has already had [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l grace -d 'The controller\'s time to delete it before force is used [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l timeout -d 'How long to wait on while a deprovision is still running [default: 15m]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l answer-timeout -d 'How long the question waits before it counts as no [default: 15m]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F

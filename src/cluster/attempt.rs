@@ -71,8 +71,10 @@ impl Cluster {
             (500.., status) => {
                 let diagnostic =
                     self.diagnostic(&format!("answers {code}")).hint("check the API server and its webhooks");
+                // Admission comes before storage.
+                let may_have_arrived = !status.as_ref().is_some_and(|it| it.message.contains("failed calling webhook"));
                 let failure = TransportError { diagnostic, said: status.map(|status| status.message) };
-                return AttemptError::Retryable { failure, price: BROKEN, may_have_arrived: true, retry_after };
+                return AttemptError::Retryable { failure, price: BROKEN, may_have_arrived, retry_after };
             }
             (404, _) if discovery::is_root(&request.path) => return AttemptError::Final(Error::NotFound),
             (_, None) => return AttemptError::Final(self.not_kubernetes(&format!("a {code} page")).into()),

@@ -1,24 +1,35 @@
 //! What an operator should know before deleting an instance by force.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
+use super::leftovers;
 use crate::{
-    cluster::{Api, Error, ListPage, ListScope},
-    model::{Diagnostic, InstanceId, Kind, Object, redact::Secrets},
+    cluster::{Api, Error},
+    model::{Change, Diagnostic, InstanceId, Object, Row, redact::Secrets},
+    plan::LiveInstance,
     profile::Profile,
+    scan::Scanner,
 };
 
 /// The instance or one of its bindings, as it was shown to the operator.
+#[derive(Clone)]
 pub struct Part {
     pub api: Api,
     pub id: InstanceId,
     pub live: Object,
 }
 
+#[derive(Clone)]
 pub struct DeletionTarget<'a> {
     pub profile: &'a Profile,
+    /// The instance's row, or a stand-in for it.
+    pub row: Arc<Row>,
+    pub is_in_portal: bool,
+    /// The instance; or a binding, if its instance is gone.
     pub instance: Part,
     pub bindings: Vec<Part>,
+    /// What force would leave running.
+    pub at_stake: Vec<String>,
     pub secrets: Secrets,
 }
 
@@ -46,39 +57,72 @@ impl Part {
 }
 
 impl<'a> DeletionTarget<'a> {
-    pub async fn compile(profile: &'a Profile, api: Api, id: InstanceId) -> Result<Self, Error> {
+    /// `id` is the row's own, or that of a binding which has outlived the row's instance.
+    pub(super) async fn read(
+        scanner: &'a Scanner,
+        row: Arc<Row>,
+        is_in_portal: bool,
+        id: InstanceId,
+    ) -> Result<Self, Error> {
+        let (api, profile) = (scanner.api(&id).await?, scanner.planner.profile(&row));
         let live = api.get(&id).await?;
         let mut bindings = Vec::new();
-        if let Some(binding) = profile.platform().teardown().bindings {
-            let api = api.cluster.api(&Kind::new(&id.kind.api_version, binding.kind)).await?;
-            let mut listed = Vec::new();
-            let decode = |page: ListPage| listed.extend(page.items.into_iter().map(|item| item.decode()));
-            api.list(ListScope::namespace(&id.namespace), |_| true, decode).await?;
-            for live in listed {
-                let live = live?;
-                if live.text(binding.instance_name) == Some(&id.name) {
-                    bindings.push(Part { api: api.clone(), id: api.id(&id.namespace, live.name()), live });
-                }
-            }
+        if id == row.id {
+            let own = scanner.bindings(&api, &id.namespace).await?.into_iter().filter(|it| it.instance == id);
+            bindings.extend(own.map(|binding| Part { api: binding.api, id: binding.id, live: binding.live }));
         }
-        Ok(Self { profile, secrets: profile.secrets_in(&live), instance: Part { api, id, live }, bindings })
+        // They are read only so that a message which repeats one can be masked.
+        let mut with_secrets = LiveInstance { row: row.clone(), live: live.clone(), secrets: Vec::new() };
+        let _ = scanner.read_secrets(&api, &mut with_secrets).await;
+        let secrets = scanner.planner.secrets(&with_secrets, &Change::default());
+
+        let instance = Part { api, id, live };
+        let at_stake = leftovers::existing(&instance, profile.platform().left_running(&instance.live)).await;
+        Ok(Self { profile, row, is_in_portal, instance, bindings, at_stake, secrets })
+    }
+
+    /// The same target as it is now; or as it was, if it has gone by itself.
+    pub async fn read_again(&self, scanner: &'a Scanner) -> Result<Self, Diagnostic> {
+        match Self::read(scanner, self.row.clone(), self.is_in_portal, self.instance.id.clone()).await {
+            Ok(newer) => self.covers(&newer).map(|()| newer),
+            Err(Error::NotFound) => Ok(self.clone()),
+            Err(error) => Err(error.diagnostic()),
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        [&self.instance].into_iter().chain(&self.bindings)
+    }
+
+    pub fn is_orphaned_binding(&self) -> bool {
+        self.instance.id != self.row.id
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.instance.live.deleted_at.is_none()
     }
 
     /// Asks the server whether it would allow each deletion, so that a refusal costs nothing.
-    pub async fn dry_run(&self) -> Result<(), Diagnostic> {
-        for part in [&self.instance].into_iter().chain(&self.bindings).filter(|part| part.live.deleted_at.is_none()) {
-            let Some(dry_run) = part.api.dry_run() else { continue };
+    /// False if it could not be asked.
+    pub async fn dry_run(&self) -> Result<bool, Diagnostic> {
+        let mut is_validated = true;
+        for part in self.parts().filter(|part| part.live.deleted_at.is_none()) {
+            let Some(dry_run) = part.api.dry_run() else {
+                is_validated = false;
+                continue;
+            };
             match dry_run.delete(&part.id, &part.live.uid).await {
                 Ok(()) | Err(Error::NotFound) => {}
+                Err(error) if error.diagnostic().message.contains("does not support dry run") => is_validated = false,
                 Err(Error::Conflict) => return Err(part.replaced()),
                 Err(error) => return Err(self.refusal(part, &error)),
             }
         }
-        Ok(())
+        Ok(is_validated)
     }
 
     /// Fails unless `newer` holds nothing beyond what this one showed.
-    pub fn covers(&self, newer: &Self) -> Result<(), Diagnostic> {
+    fn covers(&self, newer: &Self) -> Result<(), Diagnostic> {
         if newer.instance.live.uid != self.instance.live.uid {
             return Err(self.instance.replaced());
         }
@@ -93,6 +137,14 @@ impl<'a> DeletionTarget<'a> {
 
     pub(super) fn refusal(&self, part: &Part, error: &Error) -> Diagnostic {
         let diagnostic = error.redacted(&self.secrets).about(format_args!("cannot delete {part}"));
+        if let Some(webhook) = failing_webhook(&diagnostic.message) {
+            let hint = format!(
+                "the API server cannot call the webhook {webhook}, and so allows no such request. Get it running \
+                 again. If it is gone for good, remove it from its configuration, which is among:\n\
+                 kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o yaml"
+            );
+            return diagnostic.hint(hint);
+        }
         if !matches!(error, Error::Rejected(_)) {
             return diagnostic;
         }
@@ -109,4 +161,10 @@ impl<'a> DeletionTarget<'a> {
             false => "force-delete never works around that; lift what the message names, and run it again".into(),
         })
     }
+}
+
+/// The webhook that the API server says it could not call.
+fn failing_webhook(message: &str) -> Option<&str> {
+    let (_, rest) = message.split_once("failed calling webhook \"")?;
+    rest.split('"').next()
 }

@@ -105,6 +105,7 @@ pub fn as_served(profile: &Profile, live: &Object, sent: &Change, result: &Objec
     for root in [&["spec"][..], &["metadata", "labels"], &["metadata", "annotations"]] {
         moved.find(&FieldPath::of(root), asked.at(root), result.at(root));
     }
+    moved.fields.retain(|field| !profile.platform().is_bookkeeping(&field.path));
     fields.extend(moved.fields.iter().map(|field| field.against(profile, live)));
     let mut change = Change { fields, secrets: sent.secrets.clone(), ..Change::default() };
     complete(&mut change, live);

@@ -148,6 +148,9 @@ impl Profile {
         for (path, whole) in paths {
             secrets.register(path, live.get(path).unwrap_or(&Value::Null), whole);
         }
+        for said in self.platform().withheld(live) {
+            secrets.register(&FieldPath::of(&["status"]), &said.into(), true);
+        }
         secrets
     }
 

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::{
     Page, Tone,
     instance::{conditions, conditions_json, section},
+    json::identified,
 };
 use crate::{
-    force_delete::DeletionTarget,
+    force_delete::{DeletionTarget, Removal},
     model::{Diagnostic, text},
 };
 
@@ -20,10 +21,14 @@ pub fn target(page: &mut Page, target: &DeletionTarget, hold: Option<&Diagnostic
         Some(since) => {
             (Tone::Plain, format!("being deleted since {since} ({})", text::duration(text::age(since, now))))
         }
+        None if target.is_orphaned_binding() => (Tone::Bad, "LIVE: it is not being deleted".into()),
         None => (Tone::Bad, "LIVE: it is not being deleted, and its data would be lost".into()),
     };
     page.line(&[(Tone::Strong, &instance.id.to_string()), (Tone::Plain, &format!("  {}", instance.id.kind.name))]);
     page.prose(2, &[(standing.0, &standing.1)]);
+    if target.is_orphaned_binding() {
+        page.prose(2, &[(Tone::Plain, &format!("its instance, {}, is gone", target.row.id.name))]);
+    }
     if let Some(failure) = platform.deletion_failure(live) {
         page.prose(2, &[(Tone::Bad, "deleting failed: "), (Tone::Plain, &target.secrets.redact(&failure))]);
     }
@@ -43,26 +48,62 @@ pub fn target(page: &mut Page, target: &DeletionTarget, hold: Option<&Diagnostic
     });
     section(page, "Finalizers", &finalizers.collect::<Vec<_>>());
     section(page, "Conditions", &conditions(live, &target.secrets));
-    if platform.teardown().bindings.is_some() {
+    if platform.teardown().bindings.is_some() && !target.is_orphaned_binding() {
         let bindings: Vec<_> = target.bindings.iter().map(ToString::to_string).collect();
         section(page, "Bindings, which are deleted first", &bindings);
-    }
-    if let Some(orphan) = platform.left_running(live) {
-        section(page, "Left running if force is needed", &[orphan]);
     }
     page.blank();
 }
 
-pub fn target_json(target: &DeletionTarget) -> Value {
-    let live = &target.instance.live;
-    let bindings: Vec<_> = target.bindings.iter().map(|binding| &binding.id.name).collect();
-    json!({
-        "deleting_since": live.deleted_at, "finalizers": live.finalizers, "bindings": bindings,
-        "conditions": conditions_json(live, &target.secrets),
-        "left_running_if_forced": target.profile.platform().left_running(live),
-    })
+/// One list for all the targets, to be read before the question.
+pub fn at_stake(page: &mut Page, targets: &[DeletionTarget]) {
+    let items = lines(targets, targets.iter().map(|target| target.at_stake.clone()));
+    if !items.is_empty() {
+        section(page, "Left running if force is needed", &items);
+        page.blank();
+    }
 }
 
-pub fn leftovers(page: &mut Page, items: &[String]) {
-    section(page, "Left to clean up by hand", items);
+/// What is gone, and one list of what is left. `removals` are in the order of the targets.
+pub fn summary(page: &mut Page, targets: &[DeletionTarget], removals: &[Removal]) {
+    let ended = || targets.iter().zip(removals);
+    for (target, _) in ended().filter(|(_, removal)| removal.result.is_ok()) {
+        page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &target.instance.id.to_string())]);
+    }
+    let items = lines(targets, ended().map(|(target, removal)| left_to_clean_up(target, removal)));
+    section(page, "Left to clean up by hand", &items);
+}
+
+/// Without a `removal` nothing was tried, and `obstacle` may say why.
+pub fn target_json(target: &DeletionTarget, removal: Option<&Removal>, obstacle: Option<&Diagnostic>) -> Value {
+    let live = &target.instance.live;
+    let bindings: Vec<_> = target.bindings.iter().map(|binding| &binding.id.name).collect();
+    let reason = removal.and_then(|removal| removal.result.as_ref().err()).or(obstacle);
+    let fields = json!({
+        "deleting_since": live.deleted_at, "finalizers": live.finalizers, "bindings": bindings,
+        "conditions": conditions_json(live, &target.secrets),
+        "left_running_if_forced": (!target.at_stake.is_empty()).then(|| target.at_stake.join("; ")),
+        "deleted": removal.is_some_and(|removal| removal.result.is_ok()),
+        "reason": reason.map(|why| &why.message),
+        "left_to_clean_up": removal.map(|removal| left_to_clean_up(target, removal)).unwrap_or_default(),
+    });
+    identified(&target.instance.id, fields)
+}
+
+fn left_to_clean_up(target: &DeletionTarget, removal: &Removal) -> Vec<String> {
+    let row = match target.is_orphaned_binding() {
+        true => "its instance's row in the portal",
+        false => "its row in the portal",
+    };
+    removal.left_running.iter().cloned().chain(target.is_in_portal.then(|| row.to_owned())).collect()
+}
+
+/// Each target's items, which name their target if there are several.
+fn lines(targets: &[DeletionTarget], items: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (target, items) in targets.iter().zip(items) {
+        let owner = if targets.len() > 1 { format!("{}: ", target.instance.id) } else { String::new() };
+        lines.extend(items.iter().map(|item| format!("{owner}{item}")));
+    }
+    lines
 }

@@ -13,7 +13,7 @@ impl Scanner {
     /// What a failed patch or dry run means for the instance.
     pub fn blocker(&self, instance: &LiveInstance, change: &Change, error: &Error) -> Blocker {
         let secrets = self.planner.secrets(instance, change);
-        match error {
+        let mut blocker = match error {
             Error::Rejected(rejection) => {
                 Blocker::Refused(served::rejection(&instance.live, change, rejection.redacted(&secrets)))
             }
@@ -22,7 +22,11 @@ impl Scanner {
             ),
             Error::Conflict => Blocker::Busy(error.diagnostic()),
             _ => Blocker::Unknown(error.redacted(&secrets)),
-        }
+        };
+        let (Blocker::Refused(why) | Blocker::Busy(why) | Blocker::Unknown(why)) = &mut blocker;
+        let platform = self.planner.profile(&instance.row).platform();
+        why.hint = platform.webhook_hint(&instance.live, change, &why.message).map(Into::into).or(why.hint.take());
+        blocker
     }
 
     pub(super) fn needs_dry_run(&self, instance: &LiveInstance, proposal: &ProposedChange) -> bool {

@@ -1,20 +1,20 @@
 //! `force-delete`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sandbox::{Behaviour, Controller, Fault, Instance, Kind, Object, Output, World, ZONE_A, ZONE_B};
 use serde_json::json;
 
 use crate::common::*;
 
-const NOW: [&str; 3] = ["--yes", "--grace", "0"];
+pub const NOW: [&str; 3] = ["--yes", "--grace", "0"];
 
-fn force(world: &World, instance: &Instance, more: &[&str]) -> Output {
+pub fn force(world: &World, instance: &Instance, more: &[&str]) -> Output {
     world.run(&[&["force-delete", &instance.id()], more].concat())
 }
 
 /// An instance that is being deleted while its broker is down, with any bindings that its kind has.
-fn stuck(kind: Kind) -> (World, Instance, Vec<Object>, Controller) {
+pub fn stuck(kind: Kind) -> (World, Instance, Vec<Object>, Controller) {
     let world = world();
     let mut instance = world.instance(kind, "db").annotation("kept", "yes");
     if kind == Kind::POSTGRESQL {
@@ -36,7 +36,8 @@ fn on_each_platform_it_removes_the_instance_and_its_bindings_and_the_copy_restor
     for kind in [Kind::POSTGRESQL, Kind::SERVICE_INSTANCE, Kind::CF_SERVICE_INSTANCE] {
         let (world, db, bindings, controller) = stuck(kind);
         let neighbour = (kind != Kind::POSTGRESQL).then(|| world.add(kind, "other").add_binding("unrelated"));
-        let spec = db.at("/spec");
+        let mut spec = db.at("/spec");
+        spec.as_object_mut().unwrap().retain(|key, _| !key.starts_with("clusterService") || !key.ends_with("Ref"));
         force(&world, &db, &["--diff"]).assert_code(0).assert_contains("being deleted since");
         assert!(db.exists() && runs(&world).is_empty());
 
@@ -99,7 +100,7 @@ fn a_controller_that_is_still_deprovisioning_is_waited_for_and_no_force_is_used(
 
     force(&world, &db, &["--yes"]).assert_code(2).assert_contains("--even-if-live");
     let done = force(&world, &db, &["--yes", "--even-if-live", "--grace", "1s"]).assert_code(0).stdout;
-    assert_eq!(proxy.writes().iter().map(|write| write.method.as_str()).collect::<Vec<_>>(), ["DELETE"]);
+    assert!(!db.exists() && !proxy.writes().iter().any(|write| write.body.contains("finalizers")));
     assert!(done.ends_with("Left to clean up by hand\n  its row in the portal\n"), "{done}");
 }
 
@@ -200,4 +201,131 @@ fn a_replacement_of_the_same_name_is_left_alone() {
     );
     force(&world, &db, &["--yes", "--even-if-live"]).assert_code(3).assert_contains("replaced");
     assert_eq!(db.at("/metadata/deletionTimestamp"), json!(null));
+}
+
+#[test]
+fn a_webhook_that_is_down_is_named_with_the_way_out() {
+    for kind in [Kind::POSTGRESQL, Kind::SERVICE_INSTANCE] {
+        let (world, db, _, _controller) = stuck(kind);
+        let live = world.add(Kind::WIDGET, "live");
+        let webhook = world.validating_webhook(ZONE_A, |_| crash());
+        for instance in [&db, &live] {
+            let failed = force(&world, instance, &[&NOW[..], &["--even-if-live"]].concat()).assert_code(3);
+            assert_says(&unwrapped(&failed), &["the webhook sandbox.example.com", "validatingwebhookconfigurations"]);
+            assert!(instance.exists() && !failed.text().contains("keeps changing"));
+        }
+        drop(webhook);
+        force(&world, &db, &NOW).assert_code(0);
+    }
+}
+
+/// Makes a webhook drop the connection, as one does that panics.
+pub fn crash() -> ! {
+    std::panic::resume_unwind(Box::new(()))
+}
+
+pub fn unwrapped(output: &Output) -> String {
+    output.text().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_composite_is_known_by_its_shape_and_only_what_still_exists_is_left_running() {
+    let world = world();
+    let composed = world.add(Kind::REDIS, "cache");
+    let refs = ["cache", "long-gone"]
+        .map(|name| json!({"apiVersion": composed.kind.api_version(), "kind": composed.kind.name, "name": name}));
+    let composite = world.instance(Kind::WIDGET, "xr").spec(json!({"crossplane": {"resourceRefs": refs}}));
+    let composite = composite.merge(json!({"metadata": {"finalizers": ["composite.apiextensions.crossplane.io"]}}));
+    let composite = composite.annotation("crossplane.io/paused", "true").create();
+    let lookalike = world.instance(Kind::WIDGET, "plain").annotation("crossplane.io/paused", "true").create();
+    world.portal.set_hardcoded("widget", json!({"spec.version": "2.0"}));
+    diff(&world).assert_state("xr", "held").assert_state(&lookalike.name, "drifted");
+
+    composite.delete();
+    force(&world, &composite, &["--diff"]).assert_contains("unpausing").assert_lacks("--all-finalizers");
+    let done =
+        force(&world, &composite, &[&NOW[..], &["-o", "json"]].concat()).assert_code(0).assert_lacks("long-gone");
+    assert_says(done.instance("xr")["left_to_clean_up"][0].as_str().unwrap(), &["composed VSHNRedis cache"]);
+    assert!(!composite.exists() && composed.exists());
+}
+
+#[test]
+fn a_claim_is_known_without_a_profile() {
+    let world = world();
+    let composite = world.add(Kind::GADGET, "composite");
+    let reference = json!({"apiVersion": "example.com/v1", "kind": "Gadget", "name": composite.name});
+    let claim = world.instance(Kind::WIDGET, "claim").spec(json!({"resourceRef": reference}));
+    let claim = claim.merge(json!({"metadata": {"finalizers": ["finalizer.apiextensions.crossplane.io"]}})).create();
+    claim.delete();
+    force(&world, &claim, &["--diff"]).assert_contains(&format!("the composite Gadget {}", composite.name));
+    composite.delete();
+    force(&world, &claim, &NOW).assert_code(0).assert_lacks("the composite");
+    assert!(!claim.exists());
+}
+
+#[test]
+fn several_names_get_one_question_one_list_one_backup_and_one_run() {
+    let world = world();
+    let all = [(ZONE_A, "a"), (ZONE_B, "b")].map(|(zone, name)| {
+        world.instance(Kind::SERVICE_INSTANCE, name).on(zone).spec(json!({"externalID": format!("id-{name}")})).create()
+    });
+    let controller = world.controller();
+    controller.set(Behaviour::broker_down());
+    all[0].delete();
+    let ids = all.each_ref().map(Instance::id);
+    let command = ["force-delete", &ids[0], &ids[1], &ids[0], "--grace", "0"];
+
+    world.run(&[&command[..], &["--yes"]].concat()).assert_code(2).assert_contains(&format!("{} is live", ids[1]));
+    world.run(&[&command[..], &["--yes", "--even-if-live", "no-such-instance"]].concat()).assert_code(2);
+    let answer = |typed| {
+        let mut terminal = world.command(&command).terminal();
+        terminal.expect("id-a").expect("id-b").expect("To delete all 2 (1 LIVE)").send_line(typed);
+        terminal.wait()
+    };
+    answer("a").assert_code(2);
+    assert!(all.iter().all(|instance| instance.exists()) && runs(&world).is_empty());
+
+    let done = unwrapped(&answer("delete 2").assert_code(0));
+    let [_, left] = done.split("Left to clean up by hand").collect::<Vec<_>>()[..] else { panic!("{done}") };
+    assert_says(left, &[&format!("{}: the service at the broker, with instance id id-b", ids[1]), "id-a"]);
+    let [run] = &runs(&world)[..] else { panic!("not one run") };
+    assert!(!all.iter().any(|instance| instance.exists()));
+
+    drop(controller);
+    let backup = world.state_dir().join(format!("backups/{run}.json"));
+    for (instance, zone) in all.iter().zip([ZONE_A, ZONE_B]) {
+        let selector = format!("reconcile/control-plane={zone}");
+        assert!(done.contains(&selector) && !instance.exists());
+        world.kubectl(zone, &["create", "-f", backup.to_str().unwrap(), "-l", &selector]).run().assert_code(0);
+        assert!(instance.exists());
+    }
+}
+
+#[test]
+fn of_several_one_that_is_refused_stops_all_and_one_that_stays_stops_no_other() {
+    let world = world();
+    let held = world.instance(Kind::WIDGET, "held").merge(json!({"metadata": {"finalizers": ["example.com/backup"]}}));
+    let (held, free) = (held.create(), world.add(Kind::WIDGET, "free"));
+    let run = || world.run_json(&[&["force-delete", &held.id(), &free.id(), "--even-if-live"], &NOW[..]].concat());
+    let webhook =
+        world.validating_webhook(ZONE_A, |it| if it.name == "free" { Err("protected".into()) } else { Ok(()) });
+    run().assert_code(3).assert_contains("protected");
+    assert_eq!(held.at("/metadata/deletionTimestamp"), json!(null));
+
+    drop(webhook);
+    let done = run().assert_code(3);
+    assert_eq!([&done.instance("held")["deleted"], &done.instance("free")["deleted"]], [false, true]);
+    assert_eq!((done.instance("free")["reason"].clone(), free.exists()), (json!(null), false));
+}
+
+#[test]
+fn the_grace_starts_anew_when_the_controller_finishes_another_of_the_instances() {
+    let world = world();
+    let [first, second] = ["first", "second"].map(|name| world.add(Kind::REDIS, name));
+    let controller = world.controller();
+    controller.set(Behaviour::succeed().after(Duration::from_secs(1)));
+    controller.set_for("second", Behaviour::ignore());
+    let start = Instant::now();
+    world.run(&["force-delete", &first.id(), &second.id(), "--yes", "--even-if-live", "--grace", "4s"]).assert_code(0);
+    assert!(start.elapsed() >= Duration::from_secs(5) && !second.exists());
 }

@@ -74,3 +74,17 @@ fn a_user_provided_instance_has_no_plan_but_gets_its_annotations() {
     apply(&world, &[]).assert_code(0);
     assert_eq!((own.at("/spec/planGuid"), own.annotation("billed")), (json!(""), Some("yes".into())));
 }
+
+#[test]
+fn the_brokers_words_are_not_printed_where_it_was_sent_a_secret() {
+    let world = world();
+    let db = world.instance(Kind::CF_SERVICE_INSTANCE, "db").spec(json!({"parameters": {"name": "login"}})).create();
+    let failed = json!({
+        "type": "UpdateFailed", "status": "True", "reason": "UpdateFailed", "message": "hunter1 is too short",
+        "observedGeneration": 1, "lastTransitionTime": "2027-01-01T00:00:00Z",
+    });
+    db.patch_status(json!({"conditions": [failed]}));
+    for command in [&["--diff"][..], &["status", "db"], &["force-delete", &db.id(), "--diff"]] {
+        world.run(command).assert_contains("UpdateFailed").assert_lacks("hunter");
+    }
+}

@@ -31,6 +31,8 @@ mod saved_plans;
 mod secrets;
 mod servers;
 mod service_catalog;
+mod service_catalog_deletion;
+mod service_catalog_failures;
 mod status;
 mod templates;
 mod undo;

@@ -7,15 +7,23 @@ use serde_json::json;
 
 use crate::common::*;
 
-fn with_secret(world: &World, name: &str) -> Instance {
+pub fn with_secret(world: &World, name: &str) -> Instance {
     set_secret(world, "hunter1");
     let spec =
         json!({"parameters": {"size": 1}, "parametersFrom": [{"secretKeyRef": {"name": "login", "key": "json"}}]});
     world.instance(Kind::SERVICE_INSTANCE, name).spec(spec).create()
 }
 
-fn set_secret(world: &World, value: &str) -> sandbox::Object {
+pub fn set_secret(world: &World, value: &str) -> sandbox::Object {
     world.set_secret(ZONE_A, "login", "json", &json!({"phrase": value}).to_string())
+}
+
+/// The spec of an instance whose broker is namespaced.
+pub fn namespaced() -> serde_json::Value {
+    json!({
+        "clusterServiceClassExternalName": null, "clusterServicePlanExternalName": null,
+        "serviceClassExternalName": "db", "servicePlanExternalName": "small",
+    })
 }
 
 #[test]
@@ -49,11 +57,7 @@ fn plans_and_parameters_reach_cluster_and_namespaced_brokers_and_roll_back() {
     let world = world();
     let large = Plan::named("large").limits("1", "1Gi");
     let cluster = world.instance(Kind::SERVICE_INSTANCE, "cluster").plan(large).create();
-    let namespaced = json!({
-        "clusterServiceClassExternalName": null, "clusterServicePlanExternalName": null,
-        "serviceClassExternalName": "db", "servicePlanExternalName": "small",
-    });
-    let namespaced = world.instance(Kind::SERVICE_INSTANCE, "namespaced").plan(large).spec(namespaced).create();
+    let namespaced = world.instance(Kind::SERVICE_INSTANCE, "namespaced").plan(large).spec(namespaced()).create();
     let controller = world.controller();
     controller.set(Behaviour::succeed().after(Duration::from_millis(200)));
     world.portal.set_hardcoded("catalog", json!({"spec.parameters.note": "x<y&z>"}));
@@ -106,7 +110,7 @@ fn what_the_broker_refused_is_failed_and_is_tried_again_only_on_request_or_with_
     for _ in 0..3 {
         let applied =
             apply(&world, &[]).assert_code(3).assert_state("db", "failed").assert_state(&sharer.name, "halted");
-        assert_says(&reason(&applied, "db"), &["from the broker"]);
+        assert_says(&reason(&applied, "db"), &["UpdateInstanceCallFailed"]);
     }
     assert_eq!(db.at("/spec/updateRequests"), 1);
 

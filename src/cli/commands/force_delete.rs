@@ -1,8 +1,9 @@
 //! `reconcile force-delete`.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
+use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -12,17 +13,11 @@ use crate::{
         question,
         session::Session,
     },
-    cluster::{Api, Error},
     config::{Selectors, duration, positive_duration},
-    force_delete::{self, Deletion, DeletionTarget, Force, ForceDelete},
-    model::{Change, Diagnostic, Exit, InstanceName, Row, State},
-    plan::LiveInstance,
-    profile::Profile,
-    report::{
-        self, Tone,
-        json::{self, identified},
-    },
-    scan::{Located, NotLocated, Scanner, Search},
+    force_delete::{self, DeletionTarget, Force, ForceDelete, Removal},
+    model::{Change, Diagnostic, Exit, InstanceName, State},
+    report::{self, Tone, json},
+    scan::{NotLocated, Scanner},
     store::{Approved, Ending, Header, Journal, RunKind, new_run_id},
 };
 
@@ -30,17 +25,19 @@ const GRACE: Duration = Duration::from_secs(30);
 const EXAMPLES: &str = "\
 Examples:
   reconcile force-delete zone-a/acme/db --diff   Say why it is stuck
-  reconcile force-delete zone-a/acme/db          Ask for its name, then delete";
+  reconcile force-delete zone-a/acme/db          Ask for its name, then delete
+  reconcile force-delete acme/db acme/cache      Ask once, then delete both";
 
-/// Remove an instance that will not delete
+/// Remove instances that will not delete
 ///
-/// Says why it is stuck, asks for its name, saves a copy, and deletes it plainly. Only if the
+/// Says why each is stuck, asks once, saves a copy, and deletes them plainly. Only if the
 /// controller does not finish does it use the platform's purge and remove the platform's finalizers.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ForceDeleteArgs {
     /// NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME
-    instance: InstanceName,
+    #[arg(required = true, value_name = "INSTANCE")]
+    instances: Vec<InstanceName>,
     /// Its kind, where two kinds share the name
     #[arg(long, value_name = "KIND")]
     kind: Option<String>,
@@ -56,7 +53,7 @@ pub struct ForceDeleteArgs {
     /// Also remove finalizers that are not the platform's own
     #[arg(long)]
     all_finalizers: bool,
-    /// The controller's time to delete it, less what it has already had [default: 30s]
+    /// The controller's time to delete it before force is used [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     grace: Option<Duration>,
     /// How long to wait on while a deprovision is still running [default: 15m]
@@ -67,25 +64,26 @@ pub struct ForceDeleteArgs {
     answer_timeout: Option<Duration>,
 }
 
-/// Why the instance is still there.
+/// Why nothing was deleted.
 enum Stop {
-    /// Before anything was tried.
+    /// The operator has to ask differently.
     Declined(Diagnostic),
     Failed(Diagnostic),
 }
 
-/// What the JSON document says beyond the target.
-#[derive(Default)]
+/// What was done.
 struct Account {
-    run: Option<String>,
-    backup: Option<PathBuf>,
-    is_deleted: bool,
-    leftovers: Vec<String>,
+    run: String,
+    backup: PathBuf,
+    /// In the order of the targets.
+    removals: Vec<Removal>,
+    /// Why the journal does not say how the run ended.
+    unrecorded: Option<Diagnostic>,
 }
 
 pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Diagnostic> {
     match force_delete(app, args).await {
-        Ok(()) => Ok(Exit::Fine),
+        Ok(exit) => Ok(exit),
         Err(Stop::Declined(diagnostic)) => Err(diagnostic),
         Err(Stop::Failed(diagnostic)) => {
             app.ui.error(&diagnostic);
@@ -94,79 +92,87 @@ pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Diagnostic> 
     }
 }
 
-async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<(), Stop> {
+async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Stop> {
     let session = Session::open(app, &Selectors::default()).await.map_err(Stop::Declined)?;
     let scanner = session.read_only_scanner(app, Vec::new(), true);
     let selectors = Selectors { kind: args.kind.iter().cloned().collect(), ..Selectors::default() };
-    let located = scanner.locate(&args.instance, &selectors, &session.rows, Search::Everywhere).await.map_err(
-        |error| match error {
-            NotLocated::BadName(diagnostic) => Stop::Declined(diagnostic),
-            NotLocated::Unknown(diagnostic) => Stop::Failed(diagnostic),
-        },
-    )?;
-    let row = &located.row;
-    let api = scanner.api(&row.id).await.map_err(Stop::Failed)?;
-    let target = compile(&scanner, scanner.planner.profile(row), &api, row).await?;
+    let found = force_delete::find(&scanner, &args.instances, &selectors, &session.rows).await;
+    let targets = found.map_err(|error| match error {
+        NotLocated::BadName(diagnostic) => Stop::Declined(diagnostic),
+        NotLocated::Unknown(diagnostic) => Stop::Failed(diagnostic),
+    })?;
 
-    let hold = scanner.planner.hold(row, &target.instance.live);
     app.ui.review(!args.diff && !args.yes, |page| {
         report::run::targets(page, &session.targets(true));
-        report::force_delete::target(page, &target, hold.as_ref(), Timestamp::now());
+        for target in &targets {
+            let hold = scanner.planner.hold(&target.row, &target.instance.live);
+            report::force_delete::target(page, target, hold.as_ref(), Timestamp::now());
+        }
+        report::force_delete::at_stake(page, &targets);
     });
-    let mut account = Account::default();
     let result = async {
-        match target.dry_run().await {
-            Err(diagnostic) if args.diff => app.ui.warning(&diagnostic),
-            validated => validated.map_err(Stop::Failed)?,
-        }
+        validate(app, args, &targets).await?;
         if args.diff {
-            return Ok(());
+            return Ok(None);
         }
-        confirm(app, args, &target).await.map_err(Stop::Declined)?;
-        let current = compile(&scanner, target.profile, &api, row).await?;
-        target.covers(&current).map_err(Stop::Failed)?;
-        remove(app, args, &session, &located, &current, &mut account).await
+        confirm(app, args, &targets).await.map_err(Stop::Declined)?;
+        remove(app, args, &session, &scanner, &targets).await.map(Some)
     };
     let result = result.await;
     if app.ui.is_json {
-        let reason = result.as_ref().err().map(|(Stop::Declined(why) | Stop::Failed(why))| &why.message);
-        let more = json!({"deleted": account.is_deleted, "reason": reason, "left_to_clean_up": account.leftovers});
-        let instance = identified(&row.id, json::merged(report::force_delete::target_json(&target), more));
-        app.ui.json(
-            &json!({"version": json::VERSION, "run": account.run, "backup": account.backup, "instances": [instance]}),
-        );
+        app.ui.json(&document(&targets, &result));
     }
-    result
+    let Some(account) = result? else { return Ok(Exit::Fine) };
+    app.ui.result(|page| report::force_delete::summary(page, &targets, &account.removals));
+    let failures = targets.iter().zip(account.removals);
+    let failures = failures.filter_map(|(target, removal)| Some(about(&targets, target, removal.result.err()?)));
+    let failures: Vec<_> = failures.chain(account.unrecorded).collect();
+    failures.iter().for_each(|failure| app.ui.error(failure));
+    Ok(if failures.is_empty() { Exit::Fine } else { Exit::Trouble })
 }
 
-async fn compile<'a>(
-    scanner: &Scanner,
-    profile: &'a Profile,
-    api: &Api,
-    row: &Arc<Row>,
-) -> Result<DeletionTarget<'a>, Stop> {
-    let mut target =
-        DeletionTarget::compile(profile, api.clone(), row.id.clone()).await.map_err(|error| match error {
-            Error::NotFound => Stop::Declined(
-                Diagnostic::new(format!("{} is not on its control plane, so there is nothing to delete", row.id))
-                    .hint("if the portal still lists it, remove its row there"),
-            ),
-            error => Stop::Failed(error.diagnostic()),
-        })?;
-    // They are read only so that a broker's message which repeats one can be masked.
-    let mut instance = LiveInstance { row: row.clone(), live: target.instance.live.clone(), secrets: Vec::new() };
-    let _ = scanner.read_secrets(api, &mut instance).await;
-    target.secrets = scanner.planner.secrets(&instance, &Change::default());
-    Ok(target)
+fn document(targets: &[DeletionTarget], result: &Result<Option<Account>, Stop>) -> serde_json::Value {
+    let (account, obstacle) = match result {
+        Ok(account) => (account.as_ref(), account.as_ref().and_then(|account| account.unrecorded.as_ref())),
+        Err(Stop::Declined(why) | Stop::Failed(why)) => (None, Some(why)),
+    };
+    let instances = targets.iter().enumerate().map(|(index, target)| {
+        report::force_delete::target_json(target, account.map(|account| &account.removals[index]), obstacle)
+    });
+    let (run, backup) = account.map(|account| (&account.run, &account.backup)).unzip();
+    json!({"version": json::VERSION, "run": run, "backup": backup, "instances": instances.collect::<Vec<_>>()})
 }
 
-async fn confirm(app: &App, args: &ForceDeleteArgs, target: &DeletionTarget<'_>) -> Result<(), Diagnostic> {
-    let instance = &target.instance;
+/// Among several targets, a message has to say which one it is about.
+fn about(targets: &[DeletionTarget], target: &DeletionTarget, diagnostic: Diagnostic) -> Diagnostic {
+    if targets.len() > 1 { diagnostic.about(&target.instance.id) } else { diagnostic }
+}
+
+/// One deletion that the server would refuse stops them all.
+async fn validate(app: &App, args: &ForceDeleteArgs, targets: &[DeletionTarget<'_>]) -> Result<(), Stop> {
+    for (target, answer) in targets.iter().zip(join_all(targets.iter().map(DeletionTarget::dry_run)).await) {
+        match answer.map_err(|refusal| about(targets, target, refusal)) {
+            Ok(true) => {}
+            Ok(false) => {
+                let note = "not validated: the API or a webhook takes no dry run, so the deletion may still be refused";
+                app.ui.warning(&about(targets, target, Diagnostic::new(note)));
+            }
+            Err(refusal) if args.diff => app.ui.warning(&refusal),
+            Err(refusal) => return Err(Stop::Failed(refusal)),
+        }
+    }
+    Ok(())
+}
+
+async fn confirm(app: &App, args: &ForceDeleteArgs, targets: &[DeletionTarget<'_>]) -> Result<(), Diagnostic> {
+    let live: Vec<_> = targets.iter().filter(|target| target.is_live()).collect();
     if args.yes {
-        return match instance.live.deleted_at.is_some() || args.even_if_live {
-            true => Ok(()),
-            false => Err(Diagnostic::new(format!("{} is live: nobody has asked to delete it", instance.id))
-                .hint("delete it through the portal, or add --even-if-live")),
+        return match live.first().filter(|_| !args.even_if_live) {
+            None => Ok(()),
+            Some(target) => {
+                Err(Diagnostic::new(format!("{} is live: nobody has asked to delete it", target.instance.id))
+                    .hint("delete it through the portal, or add --even-if-live"))
+            }
         };
     }
     if !app.ui.is_interactive() {
@@ -174,10 +180,22 @@ async fn confirm(app: &App, args: &ForceDeleteArgs, target: &DeletionTarget<'_>)
             Diagnostic::new("there is no terminal to ask on").hint("pass --diff to only look, or --yes to delete")
         );
     }
-    let prompt = format!("To delete it, type its name ({})", instance.id.name);
+    let (prompt, answers, mistake) = match targets {
+        [target] => {
+            let id = &target.instance.id;
+            let prompt = format!("To delete it, type its name ({})", id.name);
+            (prompt, vec![id.name.to_string(), id.to_string()], "that is not its name".to_owned())
+        }
+        _ => {
+            let phrase = format!("delete {}", targets.len());
+            let warning = if live.is_empty() { String::new() } else { format!(" ({} LIVE)", live.len()) };
+            let prompt = format!("To delete all {}{warning}, type \"{phrase}\"", targets.len());
+            (prompt, vec![phrase.clone()], format!("that is not \"{phrase}\""))
+        }
+    };
     match question::line(app, app.answer_timeout(args.answer_timeout), &prompt).await {
-        Some(typed) if typed == *instance.id.name || typed == instance.id.to_string() => Ok(()),
-        _ => Err(Diagnostic::new("that is not its name, so nothing was deleted")),
+        Some(typed) if answers.contains(&typed) => Ok(()),
+        _ => Err(Diagnostic::new(format!("{mistake}, so nothing was deleted"))),
     }
 }
 
@@ -185,49 +203,62 @@ async fn remove(
     app: &App,
     args: &ForceDeleteArgs,
     session: &Session,
-    located: &Located,
-    target: &DeletionTarget<'_>,
-    account: &mut Account,
-) -> Result<(), Stop> {
+    scanner: &Scanner,
+    shown: &[DeletionTarget<'_>],
+) -> Result<Account, Stop> {
+    let mut targets = Vec::new();
+    for (target, newer) in shown.iter().zip(join_all(shown.iter().map(|target| target.read_again(scanner))).await) {
+        targets.push(newer.map_err(|why| Stop::Failed(about(shown, target, why)))?);
+    }
     let (state, run) = (app.state().map_err(Stop::Declined)?, new_run_id());
-    let (copy, backup) = (force_delete::backup(target).await.map_err(Stop::Failed)?, state.backup_path(&run));
-    state.store(&backup, |file| file.write_all(json::to_text(&copy).as_bytes())).map_err(Stop::Declined)?;
-    let parts: Vec<_> = [&target.instance].into_iter().chain(&target.bindings).collect();
-    let approved = parts.iter().map(|part| Approved {
+    let (copy, backup) = (force_delete::backup(&targets).await.map_err(Stop::Failed)?, state.backup_path(&run));
+    state.store(&backup, |file| file.write_all(json::to_text(&copy.list).as_bytes())).map_err(Stop::Declined)?;
+
+    let grace = args.grace.or(app.defaults().grace).unwrap_or(GRACE);
+    let force = Force::new(grace, app.timeout(args.timeout), args.all_finalizers);
+    let deleting = async {
+        app.ui.result(|page| {
+            page.prose(0, &[(Tone::Plain, &format!("Saved a copy as {}", backup.display()))]);
+            for (control_plane, selector) in &copy.selectors {
+                page.prose(2, &[(Tone::Plain, &format!("restore it on {control_plane} with -l {selector}"))]);
+            }
+        });
+        app.is_writing.set(true);
+        let delete = async |target: &DeletionTarget<'_>| {
+            let announce = |step: &str| app.ui.aside(&about(shown, target, Diagnostic::new(step)).message);
+            ForceDelete::new(target, &force, &app.interrupt, &announce).run().await
+        };
+        join_all(targets.iter().map(delete)).await
+    };
+    let (removals, unrecorded) = journaled(app, session, &run, &targets, deleting).await.map_err(Stop::Declined)?;
+    Ok(Account { run, backup, removals, unrecorded })
+}
+
+/// Records the run around `deleting`, which does not start unless that is possible. Also returns why
+/// its end could not be recorded.
+async fn journaled(
+    app: &App,
+    session: &Session,
+    run: &str,
+    targets: &[DeletionTarget<'_>],
+    deleting: impl Future<Output = Vec<Removal>>,
+) -> Result<(Vec<Removal>, Option<Diagnostic>), Diagnostic> {
+    let parts = targets.iter().enumerate().flat_map(|(owner, target)| target.parts().map(move |part| (owner, part)));
+    let parts: Vec<_> = parts.collect();
+    let approved = parts.iter().map(|(owner, part)| Approved {
         instance: part.id.clone(),
-        service: located.row.service().to_owned(),
+        service: targets[*owner].row.service().to_owned(),
         uid: part.live.uid.clone(),
         change: Change::default(),
     });
-    let header = Header::new(run.clone(), who(), RunKind::ForceDelete, None, session.label.clone());
-    let journal = Journal::begin(&state, header, approved).map_err(Stop::Declined)?;
-    app.ui.result(|page| page.prose(0, &[(Tone::Plain, &format!("Saved a copy as {}", backup.display()))]));
-    (account.run, account.backup) = (Some(run), Some(backup));
-
-    app.is_writing.set(true);
-    let grace = args.grace.or(app.defaults().grace).unwrap_or(GRACE);
-    let force = Force { grace, timeout: app.timeout(args.timeout), all_finalizers: args.all_finalizers };
-    let force_delete =
-        ForceDelete { target, force: &force, stop: &app.interrupt, announce: &|step| app.ui.aside(step) };
-    let removed = force_delete.run().await;
-    for index in 0..parts.len() {
-        let (result, reason) = match &removed {
-            Ok(_) => ("deleted", None),
-            Err(why) => (State::Stuck.name(), Some(why.message.clone())),
-        };
+    let state = app.state()?;
+    let header = Header::new(run.to_owned(), who(), RunKind::ForceDelete, None, session.label.clone());
+    let journal = Journal::begin(&state, header, approved)?;
+    let removals = deleting.await;
+    for (index, (owner, _)) in parts.iter().enumerate() {
+        let reason = removals[*owner].result.as_ref().err().map(|why| why.message.clone());
+        let result = if reason.is_none() { "deleted" } else { State::Stuck.name() };
         journal.ended(index, Ending { result: result.into(), reason, health: None, written: true });
     }
-    let recorded = journal.finish();
-
-    let orphan = target.profile.platform().left_running(&target.instance.live);
-    account.is_deleted = removed.is_ok();
-    account.leftovers.extend(orphan.filter(|_| removed != Ok(Deletion::Cleanly)));
-    account.leftovers.extend(located.is_in_portal.then(|| "its row in the portal".to_owned()));
-    app.ui.result(|page| {
-        if account.is_deleted {
-            page.line(&[(Tone::Good, "deleted  "), (Tone::Strong, &target.instance.id.to_string())]);
-        }
-        report::force_delete::leftovers(page, &account.leftovers);
-    });
-    removed.and(recorded).map_err(Stop::Failed)
+    Ok((removals, journal.finish().err()))
 }

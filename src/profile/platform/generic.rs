@@ -1,11 +1,33 @@
 //! Any kind that follows the Kubernetes conventions for conditions.
 
-use super::Platform;
-use crate::model::{Condition, Health, Object};
+use super::{Leftover, Platform, Teardown, crossplane::Crossplane, has_crossplane_shape};
+use crate::model::{Condition, Diagnostic, Health, Object};
 
 pub struct Generic;
 
+/// A claim or a composite needs no profile to be known.
+fn by_shape(live: &Object) -> Option<Crossplane> {
+    has_crossplane_shape(live).then_some(Crossplane)
+}
+
 impl Platform for Generic {
+    fn paused(&self, live: &Object) -> Option<Diagnostic> {
+        Crossplane.paused(live).filter(|_| has_crossplane_shape(live))
+    }
+
+    fn deletion_failure(&self, live: &Object) -> Option<String> {
+        by_shape(live)?.deletion_failure(live)
+    }
+
+    fn left_running(&self, live: &Object) -> Vec<Leftover> {
+        by_shape(live).map(|platform| platform.left_running(live)).unwrap_or_default()
+    }
+
+    fn teardown(&self) -> Teardown {
+        // Whatever has one of Crossplane's finalizers is a claim or a composite.
+        Crossplane.teardown()
+    }
+
     fn health(&self, live: &Object) -> Health {
         let observed = |condition: &Condition| condition.observed_generation.or(live.observed_generation());
         let reported =

@@ -1,6 +1,6 @@
 //! Cloud Foundry Korifi's CFServiceInstance.
 
-use super::{Bindings, Delivery, Platform, Teardown, generic::Generic};
+use super::{Bindings, Delivery, Leftover, Platform, Teardown, generic::Generic};
 use crate::{
     model::{Change, Column, Diagnostic, Health, Object, Row, Source},
     profile::DesiredField,
@@ -59,6 +59,15 @@ impl Platform for Korifi {
         Ok(Vec::new())
     }
 
+    fn withheld<'a>(&self, live: &'a Object) -> Vec<&'a str> {
+        // Korifi sends the broker this Secret, which reconcile never reads, and copies the answers whole.
+        if live.text(&["spec", "parameters", "name"]).is_none() {
+            return Vec::new();
+        }
+        let messages = live.conditions().map(|condition| condition.message).filter(|message| !message.is_empty());
+        messages.chain(live.text(&["status", "lastOperation", "description"])).collect()
+    }
+
     fn deletion_failure(&self, live: &Object) -> Option<String> {
         let failed = live.condition("DeprovisioningFailed").filter(|failed| failed.is_true());
         failed.map(|failed| failed.describe()).or_else(|| {
@@ -72,8 +81,10 @@ impl Platform for Korifi {
         live.condition("Ready").is_some_and(|ready| ready.reason == "DeprovisionInProgress")
     }
 
-    fn left_running(&self, live: &Object) -> Option<String> {
-        is_managed(live).then(|| format!("the service at the broker, with instance id {}", live.name()))
+    fn left_running(&self, live: &Object) -> Vec<Leftover> {
+        let is_deprovisioned = last_operation(live) == [Some("delete"), Some("succeeded")];
+        let service = format!("the service at the broker, with instance id {}", live.name());
+        Vec::from_iter((is_managed(live) && !is_deprovisioned).then(|| Leftover::outside(service)))
     }
 
     fn teardown(&self) -> Teardown {
@@ -81,6 +92,7 @@ impl Platform for Korifi {
             finalizers: &["cfServiceInstance.korifi.cloudfoundry.org", "cfServiceBinding.korifi.cloudfoundry.org"],
             bindings: Some(Bindings { kind: "CFServiceBinding", instance_name: &["spec", "service", "name"] }),
             purge_annotation: Some("korifi.cloudfoundry.org/deprovision-without-broker"),
+            ..Teardown::default()
         }
     }
 }

@@ -5,11 +5,12 @@ mod generic;
 mod korifi;
 mod service_catalog;
 
+pub use crossplane::has_crossplane_shape;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::DesiredField;
-use crate::model::{Change, Diagnostic, Health, Object, Row, SecretStamp, SecretValue};
+use crate::model::{Change, Diagnostic, FieldPath, Health, Kind, Object, Row, SecretStamp, SecretValue};
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,6 +43,22 @@ pub trait Platform: Sync {
             Health::Failed(why) => Some(Diagnostic::new(format!("its last update failed: {why}"))),
             _ => None,
         }
+    }
+
+    /// What a broker has said in the status and must not be printed, since it may repeat a Secret that
+    /// cannot be read for masking. It counts among the object's secrets.
+    fn withheld<'a>(&self, _live: &'a Object) -> Vec<&'a str> {
+        Vec::new()
+    }
+
+    /// Whether its webhook keeps this field for its own records, so that it is no part of a change.
+    fn is_bookkeeping(&self, _path: &FieldPath) -> bool {
+        false
+    }
+
+    /// The way out, if the server's `message` about this change comes from the platform's own webhook.
+    fn webhook_hint(&self, _live: &Object, _change: &Change, _message: &str) -> Option<&'static str> {
+        None
     }
 
     /// Why the platform ignores the object for now.
@@ -85,9 +102,14 @@ pub trait Platform: Sync {
         false
     }
 
-    /// What keeps running if the object is removed without the platform's help.
-    fn left_running(&self, _live: &Object) -> Option<String> {
-        None
+    /// Whether the platform has stopped trying to delete it, so that waiting is of no use.
+    fn has_given_up(&self, _live: &Object) -> bool {
+        false
+    }
+
+    /// What keeps running if the instance or binding is removed without the platform's help.
+    fn left_running(&self, _live: &Object) -> Vec<Leftover> {
+        Vec::new()
     }
 
     fn teardown(&self) -> Teardown {
@@ -115,6 +137,43 @@ pub struct Teardown {
     pub bindings: Option<Bindings>,
     /// An annotation that, set to `"true"`, makes the platform let go by itself.
     pub purge_annotation: Option<&'static str>,
+    /// After a failed attempt its controller backs off for minutes, unless the object changes. It does
+    /// not notice that the bindings have gone.
+    pub needs_waking: bool,
+    /// The keys in `spec` that its controller fills in, and that a new object must not have.
+    pub resolved: &'static [&'static str],
+}
+
+impl Teardown {
+    /// Whether the object has one of the platform's finalizers.
+    pub fn holds(&self, live: &Object) -> bool {
+        live.finalizers.iter().any(|finalizer| self.finalizers.contains(&finalizer.as_str()))
+    }
+
+    pub fn is_purging(&self, live: &Object) -> bool {
+        self.purge_annotation.is_some_and(|key| live.annotation(key) == Some("true"))
+    }
+}
+
+/// Something that outlives an object which is removed by force.
+pub struct Leftover {
+    pub description: String,
+    /// Present if it is a Kubernetes object, which may turn out to be gone.
+    pub object: Option<Reference>,
+}
+
+pub struct Reference {
+    pub kind: Kind,
+    /// Absent if it is cluster-scoped, or beside the object that refers to it.
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+impl Leftover {
+    /// Something outside Kubernetes.
+    fn outside(description: String) -> Self {
+        Self { description, object: None }
+    }
 }
 
 pub struct Bindings {

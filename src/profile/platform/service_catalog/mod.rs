@@ -1,11 +1,17 @@
 //! Kubernetes service-catalog's ServiceInstance.
 
-use jiff::Timestamp;
-use serde_json::{Map, Value};
+mod broker_text;
+mod parameters;
+mod status;
 
-use super::{Bindings, Delivery, Platform, Teardown};
+use jiff::Timestamp;
+use parameters::{has_checksum, merged_parameters};
+use serde_json::Value;
+use status::{Failure, at_broker, other_plan_at_broker};
+
+use super::{Bindings, Delivery, Leftover, Platform, Teardown};
 use crate::{
-    model::{Change, Diagnostic, FieldChange, FieldPath, Health, Object, Row, SecretValue, Source, go_json, text},
+    model::{Change, Diagnostic, FieldChange, FieldPath, Health, Object, Row, Source, text},
     profile::DesiredField,
 };
 
@@ -29,50 +35,66 @@ fn plan_keys(live: &Object) -> PlanKeys {
     if has_spec_key(live, &keys) { NAMESPACED } else { CLUSTER }
 }
 
-fn at_broker<'a>(live: &'a Object, key: &str) -> Option<&'a str> {
-    live.text(&["status", "externalProperties", key])
-}
-
-/// The broker's plan, where it is not the one that the spec names.
-fn other_plan_at_broker(live: &Object) -> Option<&str> {
-    let key = plan_keys(live).name;
-    let named = live.text(&["spec", key])?;
-    at_broker(live, key).filter(|actual| *actual != named)
-}
-
-fn is_set(live: &Object, flag: &str) -> bool {
-    live.at(&["status", flag]).is_some_and(|value| value == true)
-}
-
 impl Platform for ServiceCatalog {
     fn health(&self, live: &Object) -> Health {
-        let ready = live.condition("Ready");
-        let operation = live.text(&["status", "currentOperation"]);
-        if let Some(operation) = operation.or(is_set(live, "orphanMitigationInProgress").then_some("orphan mitigation"))
-        {
-            let progress = ready.map(|ready| format!(": {}", ready.describe())).unwrap_or_default();
-            return Health::InProgress(format!("an operation is running on it ({operation}){progress}"));
-        }
-        if live.is_newer_than(Some(live.observed_generation().unwrap_or(0))) {
-            return Health::not_observed();
-        }
-        if let Some(failed) = live.condition("Failed").filter(|failed| failed.is_true()) {
-            return Health::Failed(failed.describe());
-        }
-        match (ready, other_plan_at_broker(live)) {
-            (None, _) => Health::not_observed(),
-            (Some(ready), _) if !ready.is_true() => Health::Unhealthy(ready.describe()),
-            (_, Some(plan)) => Health::Unhealthy(format!("the broker still has plan {plan}")),
-            (_, None) => Health::Healthy { proven: true },
-        }
+        status::health(live)
     }
 
     fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Diagnostic> {
-        let Health::Failed(why) = self.health(live) else { return None };
-        let diagnostic = Diagnostic::new(format!("the broker refused its last update: {why}"));
-        Some(
-            diagnostic
-                .hint("nothing retries it; correct the value in the portal, or mend the cause and pass --retry-failed"),
+        let is_ready = live.condition("Ready").is_some_and(|ready| ready.is_true());
+        let (what, why, hint) = match (self.health(live), status::failure(live)) {
+            (Health::Failed(why), Some((Failure::Refused, _))) => (
+                "the broker refused its last update",
+                why,
+                "nothing retries it; correct the value in the portal, or mend the cause and pass --retry-failed",
+            ),
+            (Health::Failed(why), Some((Failure::Retried, _))) => (
+                "its last update fails at the broker",
+                why,
+                "service-catalog keeps retrying it; mend the broker, or correct the value in the portal",
+            ),
+            (Health::Failed(why), _) => (
+                "its plan or class is not in the broker's catalog",
+                why,
+                "give it a plan that the catalog has, in the portal; svcat marketplace lists them",
+            ),
+            (Health::Unhealthy(why), _) if !is_ready => (
+                "service-catalog cannot send its last update",
+                why,
+                "service-catalog keeps retrying it; mend what the message names",
+            ),
+            _ => return None,
+        };
+        Some(Diagnostic::new(format!("{what}: {why}")).hint(hint))
+    }
+
+    fn withheld<'a>(&self, live: &'a Object) -> Vec<&'a str> {
+        live.conditions().filter_map(|condition| broker_text::withheld(live, condition)).collect()
+    }
+
+    fn is_bookkeeping(&self, path: &FieldPath) -> bool {
+        let is_index = path.is_in_metadata() && path.last_key().starts_with("servicecatalog.k8s.io/spec.");
+        is_index || path.starts_with(&FieldPath::of(&["spec", "userInfo"]))
+    }
+
+    fn webhook_hint(&self, live: &Object, change: &Change, message: &str) -> Option<&'static str> {
+        let is_locked = ["Another update for this service instance", "when currentOperation is present"]
+            .iter()
+            .any(|words| message.contains(words));
+        if is_locked && status::failure(live).is_some() {
+            return Some(
+                "service-catalog's webhook allows no change while the controller retries the failed update, and \
+                 only the broker can end that: have it accept the update or answer 400, then run this again. \
+                 A webhook that runs with --feature-gates OriginatingIdentityLocking=false lets new parameters through",
+            );
+        }
+        let clears_plan = change.sent().any(|field| field.path.keys() == ["spec", NAMESPACED.reference]);
+        // A webhook that is not running at all refuses the connection, or has no endpoints.
+        let is_cut_off = ["EOF", "stream error", "connection reset"].iter().any(|words| message.contains(words));
+        (clears_plan && is_cut_off && message.contains("failed calling webhook")).then_some(
+            "service-catalog's webhook crashes when an instance of a namespaced broker changes its plan, as it does \
+             for kubectl. Check that the new plan exists, then set spec.servicePlanExternalName by hand, and remove \
+             spec.servicePlanRef and spec.serviceClassRef in the same patch",
         )
     }
 
@@ -129,7 +151,10 @@ impl Platform for ServiceCatalog {
         }
         let stamps: Vec<_> = delivery.secrets.iter().map(|secret| secret.stamp.clone()).collect();
         let health = self.health(live);
-        let is_settled = matches!(health, Health::Healthy { .. } | Health::Unhealthy(_));
+        // Short of Ready, the controller is still trying, and another write would add nothing. Only a
+        // mended Secret is news to it.
+        let is_settled = matches!(health, Health::Healthy { .. } | Health::Unhealthy(_))
+            && live.condition("Ready").is_some_and(|ready| ready.is_true() || ready.reason == "ErrorWithParameters");
         let is_retry = matches!(health, Health::Failed(_))
             && (delivery.retry_failed || !(delivery.last_delivered.is_empty() || delivery.last_delivered == stamps));
         let is_outdated = is_settled
@@ -138,9 +163,10 @@ impl Platform for ServiceCatalog {
 
         // While the reference stays, a new name gives Ready=True on the old plan.
         let keys = plan_keys(live);
+        let is_ready = live.condition("Ready").is_some_and(|ready| ready.is_true());
         let is_plan = |path: &FieldPath| path.keys() == ["spec", keys.name];
         let stuck_plan = other_plan_at_broker(live)
-            .filter(|_| is_settled && delivery.desired.iter().any(|field| is_plan(&field.path)));
+            .filter(|_| is_ready && is_settled && delivery.desired.iter().any(|field| is_plan(&field.path)));
         if stuck_plan.is_some() || change.fields.iter().any(|field| is_plan(&field.path)) {
             set(change, live, keys.reference, None);
         }
@@ -164,18 +190,34 @@ impl Platform for ServiceCatalog {
 
     fn deletion_failure(&self, live: &Object) -> Option<String> {
         let ready = live.condition("Ready");
-        let failed = live.text(&["status", "deprovisionStatus"]) == Some("Failed")
-            || ready.is_some_and(|ready| ready.reason == "DeprovisionCallFailed");
-        failed.then(|| ready.map_or_else(|| "deprovisioning failed".into(), |ready| ready.describe()))
+        let failed = self.has_given_up(live)
+            || ready.is_some_and(|ready| ["DeprovisionCallFailed", "UnbindCallFailed"].contains(&ready.reason));
+        failed.then(|| ready.map_or_else(|| "deprovisioning failed".into(), |ready| broker_text::describe(live, ready)))
     }
 
     fn is_deprovisioning(&self, live: &Object) -> bool {
-        live.text(&["status", "currentOperation"]) == Some("Deprovision") && self.deletion_failure(live).is_none()
+        // The controller sees an update through at the broker before it starts to deprovision.
+        let is_calling = matches!(status::text(live, "currentOperation"), Some("Deprovision" | "Unbind"))
+            && live.condition("Ready").is_some_and(|ready| ready.reason.ends_with("RequestInFlight"));
+        is_calling || status::is_set(live, "asyncOpInProgress")
     }
 
-    fn left_running(&self, live: &Object) -> Option<String> {
+    fn has_given_up(&self, live: &Object) -> bool {
+        // A binding cannot be unbound once its instance is gone.
+        teardown_status(live) == Some("Failed")
+            || live.condition("Ready").is_some_and(|ready| ready.reason == "ReferencesNonexistentInstance")
+    }
+
+    fn left_running(&self, live: &Object) -> Vec<Leftover> {
+        // The controller says `Required` before it first calls the broker.
+        if matches!(teardown_status(live), None | Some("NotRequired" | "Succeeded")) {
+            return Vec::new();
+        }
         let id = live.text(&["spec", "externalID"]).unwrap_or("unknown");
-        Some(format!("the service at the broker, with instance id {id}"))
+        vec![Leftover::outside(match live.at(&["spec", "instanceRef"]) {
+            Some(_) => format!("the credentials at the broker, with binding id {id}"),
+            None => format!("the service at the broker, with instance id {id}"),
+        })]
     }
 
     fn teardown(&self) -> Teardown {
@@ -183,8 +225,15 @@ impl Platform for ServiceCatalog {
             finalizers: &["kubernetes-incubator/service-catalog"],
             bindings: Some(Bindings { kind: "ServiceBinding", instance_name: &["spec", "instanceRef", "name"] }),
             purge_annotation: None,
+            needs_waking: true,
+            resolved: &["clusterServiceClassRef", CLUSTER.reference, "serviceClassRef", NAMESPACED.reference],
         }
     }
+}
+
+/// Whether the broker has something to take down, for an instance or a binding.
+fn teardown_status(live: &Object) -> Option<&str> {
+    status::text(live, "deprovisionStatus").or(status::text(live, "unbindStatus"))
 }
 
 fn set(change: &mut Change, live: &Object, key: &str, new: Option<Value>) {
@@ -193,35 +242,4 @@ fn set(change: &mut Change, live: &Object, key: &str, new: Option<Value>) {
     if old != new && !change.fields.iter().any(|field| field.path.overlaps(&path)) {
         change.fields.push(FieldChange { path, old, new, source: Source::Platform, sensitive: false });
     }
-}
-
-/// The parameters as the controller sends them. It refuses a key that is set twice.
-fn merged_parameters(object: &Object, secrets: &[SecretValue]) -> Result<Map<String, Value>, Diagnostic> {
-    let inline = object.at(&["spec", "parameters"]).and_then(Value::as_object);
-    let mut merged = inline.cloned().unwrap_or_default();
-    for secret in secrets {
-        let (name, key) = (&secret.stamp.name, &secret.stamp.key);
-        let Some(Value::Object(parameters)) = secret.json() else {
-            return Err(Diagnostic::new(format!("key {key} of Secret {name} does not hold a JSON object"))
-                .hint("correct the Secret"));
-        };
-        for (parameter, value) in parameters {
-            let is_inline = inline.is_some_and(|inline| inline.contains_key(&parameter));
-            if merged.insert(parameter.clone(), value).is_some() {
-                let other = if is_inline { "spec.parameters" } else { "another Secret" };
-                return Err(Diagnostic::new(format!(
-                    "the parameter {parameter} is set by both Secret {name} and {other}"
-                ))
-                .hint("service-catalog refuses that, even with equal values; remove one of the two"));
-            }
-        }
-    }
-    Ok(merged)
-}
-
-/// A checksum is an unsalted digest of secrets, so it is compared here and goes nowhere else.
-fn has_checksum(parameters: Map<String, Value>, checksum: Option<&str>) -> bool {
-    let Some(checksum) = checksum else { return parameters.is_empty() };
-    let json = go_json::remarshalled(&parameters.into());
-    [go_json::before_go_1_22(&json), json].iter().any(|json| text::sha256_hex(json.as_bytes()) == checksum)
 }
