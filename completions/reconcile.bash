@@ -41,7 +41,7 @@ _reconcile() {
 
     case "${cmd}" in
         reconcile)
-            opts="-y -n -o -q -v -h -V --diff --yes --save --plan --no-dry-run --answer-timeout --control-plane --service --organization --kind --namespace --instance --only --allow-downgrade --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --no-wait --events --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help --version status check history rollback force-delete completions"
+            opts="-y -n -o -q -v -h -V --diff --yes --save --plan --no-dry-run --answer-timeout --control-plane --service --organization --kind --namespace --instance --only --allow-downgrade --allow-destructive --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --no-wait --events --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help --version status check history rollback force-delete completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -423,7 +423,7 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__rollback)
-            opts="-y -n -o -q -v -h --diff --yes --save --plan --no-dry-run --answer-timeout --control-plane --service --organization --kind --namespace --instance --only --allow-downgrade --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --no-wait --events --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            opts="-y -n -o -q -v -h --diff --yes --save --plan --no-dry-run --answer-timeout --control-plane --service --organization --kind --namespace --instance --only --allow-downgrade --allow-destructive --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --no-wait --events --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

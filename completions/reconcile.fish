@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_reconcile_global_optspecs
-    string join \n diff y/yes save= plan= no-dry-run answer-timeout= control-plane= service= organization= kind= n/namespace= instance= only= allow-downgrade max-changes= retry-failed waves= max-in-flight= max-failures= timeout= soak= no-wait events config= database-url= kubeconfig= state-dir= request-timeout= concurrency= o/output= color= q/quiet v/verbose expand metrics-file= h/help V/version
+    string join \n diff y/yes save= plan= no-dry-run answer-timeout= control-plane= service= organization= kind= n/namespace= instance= only= allow-downgrade allow-destructive max-changes= retry-failed waves= max-in-flight= max-failures= timeout= soak= no-wait events config= database-url= kubeconfig= state-dir= request-timeout= concurrency= o/output= color= q/quiet v/verbose expand metrics-file= h/help V/version
 end
 
 function __fish_reconcile_needs_command
@@ -58,6 +58,7 @@ complete -c reconcile -n "__fish_reconcile_needs_command" -l diff -d 'Show the d
 complete -c reconcile -n "__fish_reconcile_needs_command" -s y -l yes -d 'Apply without asking'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-downgrade -d 'Allow a lower version'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-destructive -d 'Allow shrinking a disk, scaling to zero, and removing an object that has fields in it'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l retry-failed -d 'Try a change again that failed or was rolled back'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l no-wait -d 'Write everything now, with no canary and no health check'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l events -d 'Also record a Kubernetes Event on each changed instance'
@@ -170,6 +171,7 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l diff -d
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s y -l yes -d 'Apply without asking'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-downgrade -d 'Allow a lower version'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-destructive -d 'Allow shrinking a disk, scaling to zero, and removing an object that has fields in it'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l retry-failed -d 'Try a change again that failed or was rolled back'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-wait -d 'Write everything now, with no canary and no health check'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l events -d 'Also record a Kubernetes Event on each changed instance'

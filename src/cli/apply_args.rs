@@ -8,6 +8,7 @@ use super::app::App;
 use crate::{
     config::{Selectors, above_zero, duration, positive_duration},
     model::Source,
+    plan::Allowances,
     rollout::{RolloutOptions, Waves},
 };
 
@@ -41,7 +42,10 @@ pub struct ApplyArgs {
 
     /// Allow a lower version
     #[arg(long, help_heading = "Guards")]
-    pub allow_downgrade: bool,
+    allow_downgrade: bool,
+    /// Allow shrinking a disk, scaling to zero, and removing an object that has fields in it
+    #[arg(long, help_heading = "Guards")]
+    allow_destructive: bool,
     /// Leave for a person any change that goes to more instances than this
     #[arg(long, value_name = "N", help_heading = "Guards")]
     pub max_changes: Option<usize>,
@@ -99,6 +103,10 @@ impl OnlyArgs {
 }
 
 impl ApplyArgs {
+    pub fn allowances(&self) -> Allowances {
+        Allowances { downgrade: self.allow_downgrade, destructive: self.allow_destructive }
+    }
+
     pub fn options(&self, app: &App) -> RolloutOptions {
         let defaults = app.defaults();
         RolloutOptions {

@@ -7,7 +7,7 @@ use crate::{
     cluster::ControlPlanes,
     config::Selectors,
     model::{Diagnostic, Exit, InstanceId, Outcome, Row, Source},
-    plan::{Goal, InstancePlan, Planner, Rules},
+    plan::{Allowances, Goal, InstancePlan, Planner, Rules},
     portal::{Portal, Snapshot},
     report::{metrics::StateCounts, run::Targets},
     scan::{Scanner, Unmanaged},
@@ -65,7 +65,7 @@ impl Session {
 
     /// A scanner for a command that applies nothing.
     pub fn read_only_scanner(&self, app: &App, only: Vec<Source>, validates: bool) -> Arc<Scanner> {
-        let rules = Rules { only, allow_downgrade: false, retry_failed: false, timeout: app.timeout(None) };
+        let rules = Rules { only, allow: Allowances::default(), retry_failed: false, timeout: app.timeout(None) };
         self.scanner(app, rules, Goal::Portal, validates)
     }
 

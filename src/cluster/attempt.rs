@@ -57,6 +57,11 @@ impl Cluster {
         retry_after: Option<Duration>,
     ) -> AttemptError {
         let status = match (code, status) {
+            // A webhook or a policy picks its own code, and that says nothing about the server.
+            (_, Some(status)) if is_denial(&status) => {
+                self.note_answer();
+                return AttemptError::Final(Error::Rejected(Rejection::of(&status)));
+            }
             (401, _) => return self.bad_credentials("refuses the credentials (401), which are wrong or have expired"),
             (429, _) => {
                 let diagnostic =
@@ -82,8 +87,7 @@ impl Cluster {
         };
         self.note_answer();
         let details = status.details.as_ref();
-        let is_admission = status.message.starts_with("admission webhook")
-            || details.is_some_and(|details| !details.causes.is_empty());
+        let is_admission = details.is_some_and(|details| !details.causes.is_empty());
         AttemptError::Final(match code {
             410 => Error::Expired,
             _ if is_admission => Error::Rejected(Rejection::of(&status)),
@@ -108,6 +112,13 @@ impl Cluster {
         self.diagnostic(&format!("answers with {what}, not as a Kubernetes API server would"))
             .hint("check its server URL, and any proxy or gateway in front of it")
     }
+}
+
+/// A webhook that cannot be reached is an outage, and reads "Internal error occurred: failed calling webhook".
+fn is_denial(status: &Status) -> bool {
+    let message = &status.message;
+    message.starts_with("admission webhook \"")
+        || (message.contains("ValidatingAdmissionPolicy '") && message.contains(" denied request"))
 }
 
 pub(super) fn retryable(failure: TransportError, price: u32) -> AttemptError {

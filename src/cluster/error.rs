@@ -60,6 +60,13 @@ impl Rejection {
 }
 
 impl Error {
+    /// The server refused a dry run because a webhook has side effects. The real request may well succeed.
+    pub fn is_dry_run_unsupported(&self) -> bool {
+        let Self::Rejected(Rejection(message)) = self else { return false };
+        let after_name = message.strip_prefix("admission webhook \"").and_then(|rest| rest.split_once('"'));
+        after_name.is_some_and(|(_, rest)| rest == " does not support dry run")
+    }
+
     /// For a request that carried none of an object's values.
     pub fn diagnostic(&self) -> Diagnostic {
         self.redacted(&Secrets::default())

@@ -169,8 +169,11 @@ impl Cluster {
                 return Err(retryable(self.not_kubernetes("something other than JSON").into(), BROKEN));
             }
             self.note_answer();
-            let warnings = head.headers.get_all(header::WARNING).into_iter().filter_map(|value| value.to_str().ok());
-            Ok(Reply { body, warnings: warnings.map(str::to_owned).collect() })
+            let warnings = head.headers.get_all(header::WARNING).into_iter();
+            Ok(Reply {
+                body,
+                warnings: warnings.map(|value| String::from_utf8_lossy(value.as_bytes()).into()).collect(),
+            })
         };
         timeout(self.limits.timeout, exchange).await.unwrap_or_else(|_| {
             log::debug!("{}: {} {} timed out", self.name, request.method, request.path);

@@ -27,7 +27,7 @@ pub use health::{Health, HealthLabel};
 pub use instance::{InstanceId, InstanceName, Kind};
 pub use managed_fields::LastSet;
 pub use object::{Condition, Object, RawObject};
-pub use outcome::{Exit, Outcome, State};
+pub use outcome::{Exit, Outcome, State, WARNING_NOTE};
 pub use patch::Patch;
 pub use path::{FieldPath, Segment, select};
 pub use row::{Column, Row};

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Diagnostic, HealthLabel, Row};
 
+/// How a note starts that repeats a warning from the server.
+pub const WARNING_NOTE: &str = "the server warns: ";
+
 /// The exit codes, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {

@@ -229,6 +229,9 @@ impl Planner {
 
 fn left_alone(proposal: &ProposedChange) -> Option<Diagnostic> {
     (!proposal.left_alone.is_empty()).then(|| {
-        Diagnostic::new(format!("changed since that run, so left alone: {}", text::list(&proposal.left_alone)))
+        Diagnostic::new(format!(
+            "left alone, as changed since that run or not safe to restore: {}",
+            text::list(&proposal.left_alone)
+        ))
     })
 }

@@ -1,6 +1,6 @@
 //! What the portal intends for one instance, from its row.
 
-use super::hardcoded;
+use super::{guard, hardcoded};
 use crate::{
     model::{Column, Diagnostic, FieldPath, Object, Row, Source, text::shortened},
     profile::{DesiredField, Profile, quantity::Quantity},
@@ -77,12 +77,20 @@ fn plan_fields(row: &Row, profile: &Profile) -> Result<Vec<DesiredField>, Diagno
     };
     let cells = plan.paths().filter_map(|(column, path)| Some((column, path, row.get(column)?)));
     let fields = cells.map(|(column, path, text)| {
-        if Column::LIMITS.contains(&column) && Quantity::parse(text).is_none_or(Quantity::is_negative) {
-            let (column, text) = (column.name(), shortened(text, 40));
-            return Err(Diagnostic::new(format!("column {column}: {text:?} is not a Kubernetes quantity"))
-                .hint("correct the plan in the portal; quantities look like 500m, 2 or 4Gi"));
+        if Column::LIMITS.contains(&column) {
+            check_quantity(column, text)
+                .map_err(|diagnostic| diagnostic.about(format_args!("column {}", column.name())))?;
         }
         Ok(DesiredField { path: path.clone(), value: Some(text.into()), source: Source::Plan })
     });
     fields.collect()
+}
+
+fn check_quantity(column: Column, text: &str) -> Result<(), Diagnostic> {
+    let shown = shortened(text, 40);
+    let Some(amount) = Quantity::parse(text) else {
+        return Err(Diagnostic::new(format!("{shown:?} is not a Kubernetes quantity"))
+            .hint("correct the plan in the portal; quantities look like 500m, 2 or 4Gi"));
+    };
+    guard::check_amount(column, amount, &shown)
 }

@@ -4,7 +4,7 @@ mod classify;
 mod desired;
 pub mod diff;
 mod field_value;
-mod guard;
+pub mod guard;
 mod hardcoded;
 pub mod mark;
 pub mod patch;
@@ -17,6 +17,7 @@ mod undo;
 
 pub use classify::{Blocker, Detail, InstancePlan, Moment};
 pub use field_value::FieldValue;
+pub use guard::Allowances;
 pub use patch::still_applies;
 pub use planner::{Goal, LiveInstance, Planner, ProposedChange, Rules};
 pub use standing::Standing;

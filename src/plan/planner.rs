@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Standing, Undo, desired, diff, guard, mark::Mark, standing::Evidence};
+use super::{Allowances, Standing, Undo, desired, diff, guard, mark::Mark, standing::Evidence};
 use crate::{
     config::Hold,
     model::{
@@ -24,7 +24,7 @@ pub enum Goal {
 pub struct Rules {
     /// The sources to apply. Empty means all of them.
     pub only: Vec<Source>,
-    pub allow_downgrade: bool,
+    pub allow: Allowances,
     pub retry_failed: bool,
     pub timeout: Duration,
 }
@@ -93,7 +93,7 @@ impl Planner {
             Goal::Portal => self.propose_from_portal(instance, preview, &mut proposal),
             Goal::Undo(undos) => {
                 if let Some(undo) = undos.get(&instance.row.id) {
-                    propose_undo(profile, live, undo, &mut proposal);
+                    propose_undo(profile, live, undo, self.rules.allow, &mut proposal);
                 }
                 instance.row.defect.as_deref().cloned().map_or(Ok(()), Err)
             }
@@ -164,11 +164,18 @@ impl Planner {
         }
         diff::complete(&mut proposal.change, live);
         diff::check_parents(&proposal.change, live)?;
-        proposal.notes.extend(guard::pinned_image(profile, live, &proposal.change));
-        match self.rules.allow_downgrade {
-            true => Ok(()),
-            false => guard::downgrade(profile, live, &proposal.change.applied_to(live), &proposal.standing),
-        }
+        proposal.notes.extend(guard::notes(profile, &instance.row.id.kind, live, &proposal.change, self.rules.allow));
+        self.check_guards(instance, proposal)
+    }
+
+    /// Runs on the change as it is proposed, and again on the server's version of it.
+    pub fn check_guards(&self, instance: &LiveInstance, proposal: &ProposedChange) -> Result<(), Diagnostic> {
+        let (profile, live, standing) = (self.profile(&instance.row), &instance.live, &proposal.standing);
+        let mut allow = self.rules.allow;
+        // Going back from its own failed upgrade needs no flag.
+        allow.downgrade |= standing.failure.is_some()
+            && guard::lowers_only(profile, live, &proposal.change, &standing.unhealthy_after);
+        guard::check(profile, live, &proposal.change, allow)
     }
 
     /// Masks each field that repeats one of the instance's secrets.
@@ -196,7 +203,7 @@ impl Planner {
     }
 }
 
-fn propose_undo(profile: &Profile, live: &Object, undo: &Undo, proposal: &mut ProposedChange) {
+fn propose_undo(profile: &Profile, live: &Object, undo: &Undo, allow: Allowances, proposal: &mut ProposedChange) {
     if undo.uid != live.uid {
         proposal.left_alone = undo.change.intended().map(|field| field.path.clone()).collect();
         proposal.notes.push("it has been deleted and made again since that run".into());
@@ -209,6 +216,12 @@ fn propose_undo(profile: &Profile, live: &Object, undo: &Undo, proposal: &mut Pr
         field.sensitive |= undo.was_sensitive(&field.path);
     }
     (proposal.desired, proposal.left_alone) = (restoration.desired, restoration.left_alone);
+    if !allow.destructive {
+        for (path, why) in guard::spare_in_rollback(profile, live, &mut proposal.change) {
+            proposal.left_alone.push(path);
+            proposal.notes.push(why);
+        }
+    }
     if !undo.change.secrets.is_empty() {
         proposal.notes.push("a Secret that was delivered to the broker cannot be undone".into());
     }

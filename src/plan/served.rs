@@ -1,8 +1,12 @@
-//! Explains why the server did not keep, or did not take, a change.
+//! Explains what the server said to a change: why it did not keep or take it, and its warnings.
 
 use super::diff;
 use crate::{
-    model::{Change, Diagnostic, FieldChange, FieldPath, Kind, Object, Segment, redact, text},
+    model::{
+        Change, Diagnostic, FieldChange, FieldPath, Kind, Object, Segment, WARNING_NOTE,
+        redact::{self, Secrets},
+        text,
+    },
     profile::Profile,
 };
 
@@ -62,6 +66,31 @@ pub fn rejection(live: &Object, change: &Change, message: String) -> Diagnostic 
         None => "correct the value in the portal".into(),
     };
     Diagnostic::new(format!("the server refuses it: {message}")).hint(hint)
+}
+
+/// A note for each `Warning` header, which reads `299 - "text"`.
+pub fn warning_notes(headers: &[String], secrets: &Secrets) -> Vec<String> {
+    let texts = headers.iter().flat_map(|header| warning_texts(header));
+    let mut notes: Vec<_> = texts.map(|text| format!("{WARNING_NOTE}{}", secrets.redact(&text))).collect();
+    // Webhooks are called side by side, so their order varies.
+    notes.sort();
+    notes.dedup();
+    notes
+}
+
+/// A proxy may join several headers into one.
+fn warning_texts(header: &str) -> Vec<String> {
+    let (mut texts, mut open, mut chars) = (Vec::new(), None::<String>, header.chars());
+    while let Some(c) = chars.next() {
+        match (c, &mut open) {
+            ('"', None) => open = Some(String::new()),
+            ('"', Some(_)) => texts.extend(open.take()),
+            ('\\', Some(text)) => text.extend(chars.next()),
+            (c, Some(text)) => text.push(c),
+            (_, None) => {}
+        }
+    }
+    texts
 }
 
 /// With items by position, and no key quoted.

@@ -10,6 +10,6 @@ mod template;
 pub mod version;
 
 pub use desired::{DesiredField, check_manageable};
-pub use kind::Profile;
+pub use kind::{PlanPaths, Profile};
 pub use profiles::Profiles;
 pub use template::{AnnotationTemplates, Templates};

@@ -1,5 +1,7 @@
 //! Kubernetes quantities and JSON numbers, compared exactly.
 
+use std::cmp::Ordering;
+
 /// `digits × 10^exponent`, with no trailing zero in `digits`, so that equal amounts are equal values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quantity {
@@ -8,6 +10,10 @@ pub struct Quantity {
 }
 
 impl Quantity {
+    pub const ZERO: Self = Self { digits: 0, exponent: 0 };
+    pub const MEBIBYTE: Self = Self { digits: 1 << 20, exponent: 0 };
+    pub const GIBIBYTE: Self = Self { digits: 1 << 30, exponent: 0 };
+
     /// `None` for text that is no quantity, or that has more than 38 significant digits.
     pub fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -20,7 +26,7 @@ impl Quantity {
         let significant = written.trim_end_matches('0');
         let digits: i128 = match significant {
             "" if written.is_empty() => return None,
-            "" => return Some(Self { digits: 0, exponent: 0 }),
+            "" => return Some(Self::ZERO),
             _ => significant.parse().ok()?,
         };
         let shift = i32::try_from(written.len() - significant.len()).ok()? - i32::try_from(fraction.len()).ok()?;
@@ -32,13 +38,29 @@ impl Quantity {
         Some(Self { digits: if text.starts_with('-') { -digits } else { digits }, exponent })
     }
 
-    pub fn is_negative(self) -> bool {
-        self.digits < 0
-    }
-
     /// The nearest float, for arithmetic in templates.
     pub fn approximate(self) -> f64 {
         format!("{}e{}", self.digits, self.exponent).parse().unwrap_or(f64::NAN)
+    }
+}
+
+impl Ord for Quantity {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if self.digits.signum() != other.digits.signum() {
+            return self.digits.cmp(&other.digits);
+        }
+        // By the place of the first digit, and then digit by digit, which cannot overflow.
+        let place =
+            |amount: &Self| i64::from(amount.digits.abs().checked_ilog10().unwrap_or(0)) + i64::from(amount.exponent);
+        let digits = |amount: &Self| amount.digits.abs().to_string();
+        let by_size = place(self).cmp(&place(other)).then_with(|| digits(self).cmp(&digits(other)));
+        if self.digits < 0 { by_size.reverse() } else { by_size }
+    }
+}
+
+impl PartialOrd for Quantity {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Page, Tone, diff};
-use crate::model::{Outcome, State, text};
+use super::{Page, Tone, diff, warnings};
+use crate::model::{Outcome, State, WARNING_NOTE, text};
 
 /// Instances that read the same.
 pub struct Group<'a> {
@@ -28,9 +28,10 @@ pub fn group<'a>(outcomes: impl Iterator<Item = (usize, &'a Outcome)>, grouping:
         let service = (!fields.is_empty()).then(|| outcome.row.service());
         // An outage is one fact, however many instances it hides.
         let alone = (grouping.expand && outcome.state != State::Unknown).then_some(index);
-        let place = *places
-            .entry((outcome.state, &outcome.reason, &outcome.notes, service, fields, alone))
-            .or_insert(groups.len());
+        // A warning often names its instance, which must not split equal changes.
+        let notes: Vec<_> = outcome.notes.iter().filter(|note| !note.starts_with(WARNING_NOTE)).collect();
+        let place =
+            *places.entry((outcome.state, &outcome.reason, notes, service, fields, alone)).or_insert(groups.len());
         match groups.get_mut(place) {
             Some(group) => group.members.push((index, outcome)),
             None => groups.push(Group { members: vec![(index, outcome)] }),
@@ -74,7 +75,8 @@ impl<'a> Group<'a> {
         if shows_changes {
             diff::change(page, &first.change);
         }
-        first.notes.iter().for_each(|note| page.note(note));
+        first.notes.iter().filter(|note| !note.starts_with(WARNING_NOTE)).for_each(|note| page.note(note));
+        warnings::draw(page, &self.members.iter().map(|(_, outcome)| *outcome).collect::<Vec<_>>());
     }
 
     fn who(&self, page: &Page) -> String {

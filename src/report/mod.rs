@@ -10,5 +10,6 @@ pub mod json;
 pub mod metrics;
 mod page;
 pub mod run;
+mod warnings;
 
 pub use page::{Look, Page, Tone};

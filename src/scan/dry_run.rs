@@ -6,7 +6,7 @@ use super::Scanner;
 use crate::{
     cluster::{Api, Error, Patched},
     model::{Change, Diagnostic, ROLLOUT_ANNOTATION},
-    plan::{Blocker, LiveInstance, ProposedChange, diff, patch, served},
+    plan::{Blocker, LiveInstance, ProposedChange, diff, guard, patch, served},
 };
 
 impl Scanner {
@@ -30,10 +30,12 @@ impl Scanner {
     }
 
     pub(super) fn needs_dry_run(&self, instance: &LiveInstance, proposal: &ProposedChange) -> bool {
+        let (LiveInstance { row, live, .. }, change) = (instance, &proposal.change);
+        let is_open = |refusal| guard::may_be_lifted_by_server(self.planner.profile(row), live, change, refusal);
         self.validates
-            && !proposal.change.is_empty()
-            && proposal.refusal.is_none()
-            && instance.live.deleted_at.is_none()
+            && !change.is_empty()
+            && proposal.refusal.as_ref().is_none_or(is_open)
+            && live.deleted_at.is_none()
     }
 
     /// Replaces the proposal's change by the server's version of it, or returns why that would not stick.
@@ -49,15 +51,16 @@ impl Scanner {
         let mut may_propose_again = !profile.annotations.is_empty() && proposal.change.touches_spec();
         while self.needs_dry_run(instance, proposal) {
             let Some(dry_run) = api.dry_run() else {
-                proposal.is_validated = false;
                 let kind = &row.id.kind.name;
-                proposal
-                    .notes
-                    .push(format!("not validated: the API for {kind} may carry out a dry run, so none was sent"));
+                not_validated(proposal, &format!("the API for {kind} may carry out a dry run, so none was sent"));
                 break;
             };
             let patch = patch::for_change(live, &proposal.change, live.annotation(ROLLOUT_ANNOTATION));
             let Patched { object: result, warnings } = match dry_run.patch(&row.id, &patch).await {
+                Err(error) if error.is_dry_run_unsupported() => {
+                    not_validated(proposal, "an admission webhook does not support dry runs");
+                    break;
+                }
                 Err(Error::Rejected(_)) if proposal.health.is_in_progress() && profile.platform().freezes_spec() => {
                     break;
                 }
@@ -76,10 +79,31 @@ impl Scanner {
             }
             let change = diff::as_served(profile, live, &proposal.change, &result);
             if change != proposal.change {
-                proposal.change = self.planner.concealed(instance, change);
+                self.adopt_served(instance, proposal, change);
+            }
+            if !proposal.change.is_empty() && !warnings.is_empty() {
+                proposal
+                    .notes
+                    .extend(served::warning_notes(&warnings, &self.planner.secrets(instance, &proposal.change)));
             }
             break;
         }
         Ok(None)
     }
+
+    /// The guards judge what will happen, so they and their notes follow the server's version.
+    fn adopt_served(&self, instance: &LiveInstance, proposal: &mut ProposedChange, served: Change) {
+        let (LiveInstance { row, live, .. }, planner) = (instance, &self.planner);
+        let notes = |change| guard::notes(planner.profile(row), &row.id.kind, live, change, planner.rules.allow);
+        let (outdated, current) = (notes(&proposal.change), notes(&served));
+        proposal.notes.retain(|note| !outdated.contains(note));
+        proposal.notes.extend(current);
+        proposal.change = planner.concealed(instance, served);
+        proposal.refusal = planner.check_guards(instance, proposal).err();
+    }
+}
+
+fn not_validated(proposal: &mut ProposedChange, why: &str) {
+    proposal.is_validated = false;
+    proposal.notes.push(format!("not validated: {why}"));
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use reconcile::{
     config::Config,
     model::{InstanceId, Kind, Object, Row, SecretStamp, SecretValue},
-    plan::{Goal, LiveInstance, Moment, Planner, Rules},
+    plan::{Allowances, Goal, LiveInstance, Moment, Planner, Rules},
 };
 use serde_json::{Value, json};
 
@@ -13,8 +13,12 @@ use crate::common::repository_file;
 
 pub fn planner(config: &str) -> Planner {
     let Config { profiles, templates, .. } = Config::parse(config).unwrap();
-    let rules =
-        Rules { only: Vec::new(), allow_downgrade: true, retry_failed: false, timeout: Duration::from_secs(900) };
+    let rules = Rules {
+        only: Vec::new(),
+        allow: Allowances { downgrade: true, destructive: true },
+        retry_failed: false,
+        timeout: Duration::from_secs(900),
+    };
     Planner { profiles, templates, holds: Vec::new(), rules, goal: Goal::Portal }
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the real binary on real servers, and of the pure logic. One file for each behaviour.
 
+mod admission;
 mod bad_input;
 mod canary;
 mod chaos;
@@ -36,5 +37,6 @@ mod service_catalog_failures;
 mod status;
 mod templates;
 mod undo;
+mod value_guards;
 mod waves;
 mod window_times;

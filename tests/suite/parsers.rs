@@ -1,9 +1,14 @@
 //! The parsers that this project wrote, on tables and on seeded random input.
 
+use std::cmp::Ordering;
+
 use proptest::prelude::*;
 use reconcile::{
     model::{FieldPath, InstanceName, Segment},
-    profile::{quantity::Quantity, version::is_lower},
+    profile::{
+        quantity::Quantity,
+        version::{is_lower, order},
+    },
 };
 
 use crate::properties::seeded;
@@ -27,6 +32,11 @@ fn quantities_compare_exactly() {
     for (a, b) in [("1G", "1Gi"), ("1m", "1M"), ("1073741825", "1Gi"), ("-1", "1")] {
         assert_ne!(Quantity::parse(a).unwrap(), Quantity::parse(b).unwrap(), "{a} and {b}");
     }
+    let ascending =
+        ["-1Gi", "-2", "-1.5", "0", "1n", "512m", "1", "1M", "1Mi", "1G", "1073741823", "1Gi", "1e2000000000"];
+    for [lower, higher] in ascending.map(|text| Quantity::parse(text).unwrap()).array_windows() {
+        assert!(lower < higher && higher.cmp(lower).is_gt(), "{lower:?} and {higher:?}");
+    }
     for invalid in
         ["", ".", "Gi", "1K", "1GB", "1 Gi", "1,5", "1.2.3", "1e", "--1", "1e99999999999", "１", "0.0.0", "1.0."]
     {
@@ -44,11 +54,53 @@ fn versions_are_ordered_by_their_numbers() {
         ("2.0.0-rc2", "2.0.0-rc10"),
         ("2.0.0-rc1", "2"),
         ("1", "99999999999999999999999"),
+        ("repo/postgresql:16.9", "repo/postgresql:17.5"),
+        ("registry:5000/pg:9.6", "mirror.example.com:443/team/pg:10.1@sha256:0a1b"),
+        ("16.9", "postgres:17.5-bookworm"),
+        ("postgis:16-3.4", "postgres:17"),
+        ("zalando/spilo-15:3.3-p1", "zalando/spilo-16:3.2-p3"),
+        ("spilo-16:3.2-p3", "spilo-16:3.2-p10"),
+        ("crunchy:ubi9-15.8-1", "crunchy:ubi8-16.4-0"),
+        ("2025-01-02", "2025-04-22"),
+        ("20250102", "2025-04-22"),
+        ("2024.12.31", "2025.1"),
+        ("2025-04-22T09:59:00Z", "2025-04-22T10:00:00Z"),
+        ("minio/minio:RELEASE.2025-01-20T14-49-07Z", "minio/minio:RELEASE.2025-04-22T22-12-26Z"),
+        ("8.0.36-28.1", "8.0.36-29"),
+        ("8.0.36-28", "8.0.36-28.1"),
+        ("16.4.0-debian-12-r9", "16.4.0-debian-12-r14"),
+        ("16.4-1-bullseye", "16.4-3-bookworm"),
+        ("1.2.3+build.9", "1.2.3+build.10"),
+        ("v1.30.2+k3s1", "v1.30.2+k3s2"),
+        ("1.2.3", "1.2.3-p1"),
+        ("17beta2", "17RC1"),
+        ("17rc1", "17.0-alpine"),
+        ("1.0-SNAPSHOT", "1.0a1"),
+        ("1.0.0-alpha", "1.0.0-alpha.1"),
+        ("1.2.0-3-g9f2ff36", "1.2.0-12-g0c86b94"),
+        ("REL_16_9", "REL_17_5"),
+        ("^1.9", "^1.10"),
     ] {
         assert!(is_lower(lower, higher) && !is_lower(higher, lower), "{lower} and {higher}");
     }
-    for (a, b) in [("15", "15.0.0"), ("latest", "15"), ("16-alpine", "16"), ("", "1")] {
-        assert!(!is_lower(a, b) && !is_lower(b, a), "{a} and {b}");
+    for (a, b) in [("15", "v15.0.0"), ("a/pg:16", "b:5000/pg:16"), ("pg:16", "pg:16@sha256:0a1b")] {
+        assert_eq!(order(a, b), Some(Ordering::Equal), "{a} and {b}");
+    }
+    let unordered = [
+        ("latest", "15"),
+        ("16-alpine", "16"),
+        ("", "1"),
+        ("1.2.3-1", "1.2.3"),
+        ("9f2ff36", "3a79c62"),
+        ("app:main-9f2ff36", "app:main-3a79c62"),
+        ("1.2-9f2ff36", "1.2-3a79c62"),
+        ("registry:5000/pg", "registry:4000/pg"),
+        ("pg@sha256:1111", "pg@sha256:2222"),
+        ("sha256:1111", "sha256:2222"),
+        ("pg:16@sha256:1111", "pg:16@sha256:2222"),
+    ];
+    for (a, b) in unordered {
+        assert_eq!((order(a, b), order(b, a)), (None, None), "{a} and {b}");
     }
 }
 
@@ -119,6 +171,7 @@ const PATH: &[&str] = &[
 const AMOUNT: &[&str] =
     &["0", "1", "5", "000", "99999999999999999999", "2147483647", ".", "-", "+", "e", "E", "m", "Ki", "Ei", "n"];
 const VERSION: &[&str] = &["0", "1", "2", "10", ".", ".", "-", "v", "rc", "beta", "alpine", "+", " "];
+const REFERENCE: &[&str] = &["pg", "/", ":", "@", "2025", "20250422", "1", "2", "-", ".", "ubi8", "9f2ff36", "é"];
 
 proptest! {
     #![proptest_config(seeded(std::env::var("FUZZ_CASES").map_or(3000, |cases| cases.parse().unwrap())))]
@@ -161,6 +214,11 @@ proptest! {
         prop_assert!(!(is_lower(&a, &b) && is_lower(&b, &a)));
         prop_assert!(!is_lower(&a, &a));
         prop_assert!(!(is_lower(&a, &b) && is_lower(&b, &c)) || is_lower(&a, &c));
+    }
+
+    #[test]
+    fn any_two_references_compare_without_a_panic([a, b] in prop::array::uniform2(text_of(REFERENCE))) {
+        prop_assert!(order(&a, &b) != Some(Ordering::Greater) || is_lower(&b, &a));
     }
 
     #[test]

@@ -103,12 +103,7 @@ impl<'a> Review<'a> {
             (None, None) => Scope::of_portal(session, &args.selectors),
         };
         let options = args.options(app);
-        let rules = Rules {
-            only,
-            allow_downgrade: args.allow_downgrade,
-            retry_failed: args.retry_failed,
-            timeout: options.timeout,
-        };
+        let rules = Rules { only, allow: args.allowances(), retry_failed: args.retry_failed, timeout: options.timeout };
         let scanner = session.scanner(app, rules, scope.goal, !args.no_dry_run);
         let mut plans = session::scan(app, &scanner, &scope.rows, None).await;
         let bystanders = saved.as_ref().map(|saved| saved.retain_concerned(&mut plans)).unwrap_or_default();

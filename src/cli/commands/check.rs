@@ -16,7 +16,7 @@ use crate::{
     cluster::Error,
     config::Selectors,
     model::{Diagnostic, Exit, Row, State, text},
-    plan::{Goal, Rules},
+    plan::{Allowances, Goal, Rules},
     report::check::{self, Check},
     scan::{Scanner, batches},
 };
@@ -74,7 +74,8 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
 
 async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> Vec<Check> {
     let rows = session.selected(selectors);
-    let rules = || Rules { only: Vec::new(), allow_downgrade: true, retry_failed: false, timeout: app.timeout(None) };
+    let allow = Allowances { downgrade: true, destructive: true };
+    let rules = || Rules { only: Vec::new(), allow, retry_failed: false, timeout: app.timeout(None) };
     let scanner = session.scanner(app, rules(), Goal::Portal, false);
     let mut planes: BTreeSet<_> =
         rows.iter().map(|row| &row.id.control_plane).filter(|name| !name.is_empty()).collect();

@@ -1,40 +1,95 @@
-//! Guards on one instance's change.
+//! Guards on one instance's change: what is refused, and what the diff must say beside the fields.
 
-use super::Standing;
+mod destructive;
+mod edits;
+mod resources;
+mod suspended;
+mod versions;
+
+use serde::{Deserialize, Serialize};
+
+use self::{destructive::Loss, edits::Edits};
+pub(super) use self::{resources::check_amount, suspended::keep_suspended};
 use crate::{
-    model::{Change, Diagnostic, Object},
-    profile::{Profile, compare::scalar_text, version},
+    model::{Change, Diagnostic, FieldPath, Kind, Object, Source},
+    profile::{Profile, check_manageable},
 };
 
-/// Refuses a lower version, unless the instance's own upgrade to the current one failed.
-pub fn downgrade(profile: &Profile, live: &Object, after: &Object, standing: &Standing) -> Result<(), Diagnostic> {
-    for path in &profile.versions {
-        let [old, new] = [live, after].map(|object| object.get(path).and_then(scalar_text));
-        let upgrade_failed = standing.failure.is_some() && standing.unhealthy_after.contains(path);
-        if let Some((old, new)) = old.zip(new)
-            && version::is_lower(new, old)
-            && !upgrade_failed
-        {
-            return Err(Diagnostic::new(format!("{path} would go down from {old} to {new}")).hint(
-                "data that a newer version has migrated may not open in an older one; \
-                 pass --allow-downgrade if this is meant",
-            ));
-        }
+/// The guards that the operator has lifted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Allowances {
+    pub downgrade: bool,
+    pub destructive: bool,
+}
+
+/// Says why the change must not be written to `live`.
+pub fn check(profile: &Profile, live: &Object, change: &Change, allow: Allowances) -> Result<(), Diagnostic> {
+    let mut from_portal = change.intended().filter(|field| field.source != Source::Rollback);
+    from_portal.try_for_each(|field| check_manageable(&field.path))?;
+    let edits = Edits::of(profile, live, change);
+    if !is_rollback(change) {
+        resources::check(&edits)?;
+    }
+    if !allow.downgrade {
+        versions::check(&edits)?;
+    }
+    if !allow.destructive {
+        destructive::check(&destructive::losses(&edits))?;
     }
     Ok(())
 }
 
-/// Takes the replica count out of the change to a suspended instance, and says so.
-pub fn keep_suspended(profile: &Profile, live: &Object, change: &mut Change) -> Option<String> {
-    let replicas = profile.replicas.as_ref().filter(|_| profile.is_suspended(live))?;
-    let before = change.fields.len();
-    change.fields.retain(|field| !replicas.starts_with(&field.path));
-    (change.fields.len() < before).then(|| format!("suspended: {replicas} stays 0"))
+/// Whether the change lowers a version, and only at or inside these paths. The planner allows
+/// that where the instance's own upgrade there has failed.
+pub fn lowers_only(profile: &Profile, live: &Object, change: &Change, paths: &[FieldPath]) -> bool {
+    let edits = Edits::of(profile, live, change);
+    let located = |path: &FieldPath| edits.after.locate(path).ok();
+    let excused: Vec<_> = paths.iter().filter_map(located).collect();
+    let is_excused = |path| located(path).is_some_and(|path| excused.iter().any(|outer| path.starts_with(outer)));
+    let mut lowered = versions::downgrades(&edits).peekable();
+    lowered.peek().is_some() && lowered.all(|edit| is_excused(&edit.path))
 }
 
-/// Says when a new version is going to do nothing.
-pub fn pinned_image(profile: &Profile, live: &Object, change: &Change) -> Option<String> {
-    let pin = profile.pinned_image.as_ref()?;
-    (profile.changes_version(change) && profile.is_pinned(&change.applied_to(live)))
-        .then(|| format!("the image is pinned by {pin}, so the new version does nothing until that is cleared"))
+/// Whether this refusal is only for what a new list lacks. A server may add that again, so the
+/// change gets its dry run, and is checked anew.
+pub fn may_be_lifted_by_server(profile: &Profile, live: &Object, change: &Change, refusal: &Diagnostic) -> bool {
+    if !change.intended().any(|field| field.new.as_ref().is_some_and(|value| value.is_array())) {
+        return false;
+    }
+    let losses = destructive::losses(&Edits::of(profile, live, change));
+    losses.iter().all(|loss| loss.is_removal) && destructive::check(&losses).as_ref() == Err(refusal)
+}
+
+/// What the operator should know before approving the change.
+pub fn notes(profile: &Profile, kind: &Kind, live: &Object, change: &Change, allow: Allowances) -> Vec<String> {
+    let edits = Edits::of(profile, live, change);
+    let mut notes = versions::notes(&edits, kind);
+    if allow.destructive {
+        notes.extend(destructive::losses(&edits).into_iter().map(|loss| format!("destructive: {}", loss.what)));
+    }
+    // A rollback has no portal to correct, so it is told, not refused.
+    if is_rollback(change) {
+        notes.extend(resources::check(&edits).err().map(|diagnostic| diagnostic.message));
+    }
+    notes
+}
+
+/// Takes out of a rollback each field that would shrink a disk or scale to zero, and returns its
+/// path with the reason. Refusing the whole instance would keep a bad version in place for the
+/// sake of a disk that its server may never let shrink.
+pub(super) fn spare_in_rollback(profile: &Profile, live: &Object, change: &mut Change) -> Vec<(FieldPath, String)> {
+    let losses = destructive::losses(&Edits::of(profile, live, change));
+    let mut spared = Vec::new();
+    change.fields.retain(|field| {
+        let Some(Loss { what, .. }) = losses.iter().find(|loss| loss.path.starts_with(&field.path)) else {
+            return true;
+        };
+        spared.push((field.path.clone(), format!("not restored without --allow-destructive: {what}")));
+        false
+    });
+    spared
+}
+
+fn is_rollback(change: &Change) -> bool {
+    change.intended().all(|field| field.source == Source::Rollback)
 }

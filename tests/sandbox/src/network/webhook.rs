@@ -56,6 +56,15 @@ impl World {
         })
     }
 
+    /// Answers with whatever `respond` returns as the `response` of an AdmissionReview.
+    pub fn answering_webhook(
+        &self,
+        control_plane: &str,
+        respond: impl Fn(Admission) -> Value + Send + Sync + 'static,
+    ) -> Webhook {
+        Webhook::start(self, control_plane, Kind::VALIDATING_WEBHOOK, respond)
+    }
+
     /// Lets `mutate` edit the `spec` and `metadata` of each object that is created or updated.
     pub fn mutating_webhook(
         &self,
