@@ -113,7 +113,7 @@ impl<'a> DeletionTarget<'a> {
             };
             match dry_run.delete(&part.id, &part.live.uid).await {
                 Ok(()) | Err(Error::NotFound) => {}
-                Err(error) if error.diagnostic().message.contains("does not support dry run") => is_validated = false,
+                Err(error) if error.is_dry_run_unsupported() => is_validated = false,
                 Err(Error::Conflict) => return Err(part.replaced()),
                 Err(error) => return Err(self.refusal(part, &error)),
             }
