@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_reconcile_global_optspecs
-    string join \n diff y/yes save= plan= no-dry-run answer-timeout= control-plane= service= organization= kind= n/namespace= instance= only= allow-downgrade max-changes= retry-failed waves= max-in-flight= max-failures= timeout= soak= no-wait events config= database-url= kubeconfig= state-dir= request-timeout= concurrency= o/output= color= q/quiet v/verbose expand metrics-file= h/help V/version
+    string join \n diff y/yes save= plan= no-dry-run answer-timeout= control-plane= service= organization= kind= n/namespace= instance= only= allow-downgrade allow-destructive max-changes= retry-failed waves= max-in-flight= max-failures= timeout= soak= no-wait events config= database-url= kubeconfig= state-dir= request-timeout= concurrency= o/output= color= q/quiet v/verbose expand metrics-file= h/help V/version
 end
 
 function __fish_reconcile_needs_command
@@ -58,6 +58,7 @@ complete -c reconcile -n "__fish_reconcile_needs_command" -l diff -d 'Show the d
 complete -c reconcile -n "__fish_reconcile_needs_command" -s y -l yes -d 'Apply without asking'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-downgrade -d 'Allow a lower version'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-destructive -d 'Allow shrinking a disk, scaling to zero, and removing an object that has fields in it'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l retry-failed -d 'Try a change again that failed or was rolled back'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l no-wait -d 'Write everything now, with no canary and no health check'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l events -d 'Also record a Kubernetes Event on each changed instance'
@@ -70,7 +71,7 @@ complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "status" -d 'Sho
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "check" -d 'Test the set-up, from the config file to permissions'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "history" -d 'List past runs, or show one in full'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "rollback" -d 'Undo a run, through the same diff, question and rollout'
-complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "force-delete" -d 'Remove an instance that will not delete'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "force-delete" -d 'Remove instances that will not delete'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "completions" -d 'Print completions for a shell'
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l service -d 'Only instances of this service' -r
@@ -170,6 +171,7 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l diff -d
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s y -l yes -d 'Apply without asking'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-downgrade -d 'Allow a lower version'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-destructive -d 'Allow shrinking a disk, scaling to zero, and removing an object that has fields in it'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l retry-failed -d 'Try a change again that failed or was rolled back'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-wait -d 'Write everything now, with no canary and no health check'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l events -d 'Also record a Kubernetes Event on each changed instance'
@@ -178,7 +180,7 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s v -l ve
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l expand -d 'Show each instance on its own, not in groups'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l kind -d 'Its kind, where two kinds share the name' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l grace -d 'The controller\'s time to delete it, less what it has already had [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l grace -d 'The controller\'s time to delete it before force is used [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l timeout -d 'How long to wait on while a deprovision is still running [default: 15m]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l answer-timeout -d 'How long the question waits before it counts as no [default: 15m]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F

@@ -18,7 +18,7 @@ pub mod version;
 pub use annotations::{AnnotationTemplates, Templates};
 pub use desired::{DesiredField, check_manageable};
 pub use expression::{Expression, HealthExpressions, Variables};
-pub use kind::{Profile, Proof};
+pub use kind::{PlanPaths, Profile, Proof};
 pub use labels::LabelSelector;
 pub use pods::{PodQuery, Pods};
 pub use probe::{Probe, ProbeTarget};
