@@ -1,5 +1,6 @@
 //! Tests of the real binary on real servers, and of the pure logic. One file for each behaviour.
 
+mod admission;
 mod bad_input;
 mod canary;
 mod chaos;
@@ -34,9 +35,12 @@ mod saved_plans;
 mod secrets;
 mod servers;
 mod service_catalog;
+mod service_catalog_deletion;
+mod service_catalog_failures;
 mod signals;
 mod status;
 mod templates;
 mod undo;
+mod value_guards;
 mod waves;
 mod window_times;
