@@ -92,11 +92,12 @@ fn many_namespaces_are_read_in_one_list_unless_the_cluster_has_far_more_pods() {
     assert!((2..5).contains(&listed.len()) && listed.iter().all(|path| path == "/api/v1/pods"), "{listed:?}");
 
     proxy.set_rule(with_remaining(100_000));
+    let reader = Reader::built_in(proxy.credentials(), Kind::CODEY);
     for _ in 0..2 {
         assert_eq!(counts(&reader.read(&instances[194..], ONCE))[4..], [Some(0), Some(110)]);
     }
     let again = asked(&proxy, "pods").split_off(listed.len());
-    assert!(again.iter().filter(|path| *path == "/api/v1/pods").count() <= 1, "{again:?}");
+    assert_eq!(again.iter().filter(|path| *path == "/api/v1/pods").count(), 1, "{again:?}");
 }
 
 #[test]
