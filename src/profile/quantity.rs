@@ -12,7 +12,6 @@ pub struct Quantity {
 impl Quantity {
     pub const ZERO: Self = Self { digits: 0, exponent: 0 };
     pub const MEBIBYTE: Self = Self { digits: 1 << 20, exponent: 0 };
-    pub const GIBIBYTE: Self = Self { digits: 1 << 30, exponent: 0 };
 
     /// `None` for text that is no quantity, or that has more than 38 significant digits.
     pub fn parse(text: &str) -> Option<Self> {

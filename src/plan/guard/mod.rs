@@ -1,6 +1,7 @@
 //! Guards on one instance's change: what is refused, and what the diff must say beside the fields.
 
 mod destructive;
+mod disks;
 mod edits;
 mod resources;
 mod suspended;
