@@ -103,6 +103,22 @@ fn a_rollback_keeps_a_grown_disk_and_restores_the_rest() {
 }
 
 #[test]
+fn a_rollback_of_a_whole_list_restores_all_in_it_but_a_disk_and_a_zero() {
+    let world = world();
+    let sets =
+        |disk: &str, replicas: u8, mode: &str| json!([{"name": "a", "disk": disk, "replicas": replicas, "mode": mode}]);
+    let w = widget(
+        &world,
+        json!({"settings": {"sets": sets("1Gi", 0, "old")}}),
+        json!({"spec.settings.sets": sets("2Gi", 3, "new")}),
+    );
+    let run = run_id(&apply(&world, &NOW).assert_code(0));
+    let undone = roll_back(&world, &run, &NOW).assert_code(1);
+    assert_says(&reason(&undone, "w"), &["sets[name=a].disk", "sets[name=a].replicas"]);
+    assert_eq!(w.at("/spec/settings/sets"), sets("2Gi", 3, "old"));
+}
+
+#[test]
 fn images_and_dates_are_ordered_and_the_diff_says_where_there_is_no_order() {
     let world = world();
     let w = widget(&world, json!({}), json!({}));

@@ -7,17 +7,15 @@ use super::{
     edits::{Edit, Edits, amount},
 };
 use crate::{
-    model::{Diagnostic, FieldPath, Source, text},
+    model::{Diagnostic, Source, text},
     profile::quantity::Quantity,
 };
 
 const REPLICA_KEYS: [&str; 5] = ["replicas", "replicaCount", "instances", "numberOfInstances", "nodeCount"];
 
-pub struct Loss {
-    pub path: FieldPath,
+pub struct Loss<'a> {
+    pub edit: &'a Edit<'a>,
     pub what: String,
-    /// Something is left out, as opposed to being given a lower number.
-    pub is_removal: bool,
 }
 
 pub fn check(losses: &[Loss]) -> Result<(), Diagnostic> {
@@ -28,15 +26,14 @@ pub fn check(losses: &[Loss]) -> Result<(), Diagnostic> {
     Err(Diagnostic::new(message).hint("correct the value in the portal, or pass --allow-destructive if this is meant"))
 }
 
-pub fn losses(edits: &Edits) -> Vec<Loss> {
+pub fn losses<'a>(edits: &'a Edits) -> Vec<Loss<'a>> {
     let mut losses: Vec<Loss> = Vec::new();
     for edit in edits.all.iter().filter(|edit| edit.source != Source::Server && !edit.is_in_new_item) {
-        if edit.new.is_none() && losses.last().is_some_and(|outer| edit.path.starts_with(&outer.path)) {
+        if edit.new.is_none() && losses.last().is_some_and(|outer| edit.path.starts_with(&outer.edit.path)) {
             continue;
         }
-        let loss = |is_removal| move |what| Loss { path: edit.path.clone(), what, is_removal };
-        let lowered = || shrunk_disk(edits, edit).or_else(|| scaled_to_zero(edits, edit));
-        losses.extend(removed_object(edit).map(loss(true)).or_else(|| lowered().map(loss(edit.new.is_none()))));
+        let what = removed_object(edit).or_else(|| shrunk_disk(edits, edit)).or_else(|| scaled_to_zero(edits, edit));
+        losses.extend(what.map(|what| Loss { edit, what }));
     }
     losses
 }

@@ -7,7 +7,11 @@ use serde_json::Value;
 
 use crate::{
     model::{Change, FieldPath, Object, Segment, Source, items, redact, text::shortened},
-    profile::{Profile, compare::scalar_text, quantity::Quantity},
+    profile::{
+        Profile,
+        compare::{same, scalar_text},
+        quantity::Quantity,
+    },
 };
 
 /// One value that differs, at any depth. A parent comes just before what is in it.
@@ -55,6 +59,24 @@ impl<'a> Edits<'a> {
             !matches!(segment, Segment::Match { .. }) || items.into_iter().flatten().any(|item| segment.fits(item))
         };
         named.may_name(&edit.path) && named.segments().iter().enumerate().all(fits)
+    }
+
+    /// The change without these edits. A whole list is still written, with the old values in it.
+    pub fn without(&self, change: &Change, dropped: &[&Edit]) -> Change {
+        let mut after = self.after.clone();
+        let mut change = change.clone();
+        change.fields.retain_mut(|field| {
+            let inside: Vec<_> = dropped.iter().filter(|edit| edit.path.starts_with(&field.path)).collect();
+            if inside.is_empty() || !field.new.as_ref().is_some_and(Value::is_array) {
+                return inside.is_empty();
+            }
+            for edit in inside {
+                after.set(&edit.path, edit.old.cloned());
+            }
+            field.new = after.get(&field.path).cloned();
+            !same(self.profile, &field.path, field.new.as_ref(), field.old.as_ref())
+        });
+        change
     }
 
     /// A value as a message may show it.

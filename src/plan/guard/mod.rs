@@ -57,8 +57,9 @@ pub fn may_be_lifted_by_server(profile: &Profile, live: &Object, change: &Change
     if !change.intended().any(|field| field.new.as_ref().is_some_and(|value| value.is_array())) {
         return false;
     }
-    let losses = destructive::losses(&Edits::of(profile, live, change));
-    losses.iter().all(|loss| loss.is_removal) && destructive::check(&losses).as_ref() == Err(refusal)
+    let edits = Edits::of(profile, live, change);
+    let losses = destructive::losses(&edits);
+    losses.iter().all(|loss| loss.edit.new.is_none()) && destructive::check(&losses).as_ref() == Err(refusal)
 }
 
 /// What the operator should know before approving the change.
@@ -79,16 +80,15 @@ pub fn notes(profile: &Profile, kind: &Kind, live: &Object, change: &Change, all
 /// path with the reason. Refusing the whole instance would keep a bad version in place for the
 /// sake of a disk that its server may never let shrink.
 pub(super) fn spare_in_rollback(profile: &Profile, live: &Object, change: &mut Change) -> Vec<(FieldPath, String)> {
-    let losses = destructive::losses(&Edits::of(profile, live, change));
-    let mut spared = Vec::new();
-    change.fields.retain(|field| {
-        let Some(Loss { what, .. }) = losses.iter().find(|loss| loss.path.starts_with(&field.path)) else {
-            return true;
-        };
-        spared.push((field.path.clone(), format!("not restored without --allow-destructive: {what}")));
-        false
-    });
-    spared
+    let edits = Edits::of(profile, live, change);
+    let (spared, reasons): (Vec<_>, Vec<_>) = destructive::losses(&edits)
+        .into_iter()
+        .map(|Loss { edit, what }| {
+            (edit, (edit.path.clone(), format!("not restored without --allow-destructive: {what}")))
+        })
+        .unzip();
+    *change = edits.without(change, &spared);
+    reasons
 }
 
 fn is_rollback(change: &Change) -> bool {
