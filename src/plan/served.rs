@@ -68,6 +68,13 @@ pub fn rejection(live: &Object, change: &Change, message: String) -> Diagnostic 
     Diagnostic::new(format!("the server refuses it: {message}")).hint(hint)
 }
 
+/// A note for each field that a rollback removes and that comes back as it was, which no diff shows.
+pub fn put_back_notes(sent: &Change, result: &Object) -> Vec<String> {
+    let removed = sent.intended().filter(|field| field.new.is_none());
+    let put_back = removed.filter(|field| result.get(&field.path) == field.old.as_ref());
+    put_back.map(|field| format!("{} stays as it is, because the server puts it back", field.path)).collect()
+}
+
 /// A note for each `Warning` header, which reads `299 - "text"`.
 pub fn warning_notes(headers: &[String], secrets: &Secrets) -> Vec<String> {
     let texts = headers.iter().flat_map(|header| warning_texts(header));

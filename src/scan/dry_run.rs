@@ -77,6 +77,7 @@ impl Scanner {
             if let Err(refusal) = served::check_kept(profile, &row.id.kind, &proposal.change, &result, &warnings) {
                 return Ok(Some(refusal));
             }
+            proposal.notes.extend(served::put_back_notes(&proposal.change, &result));
             let change = diff::as_served(profile, live, &proposal.change, &result);
             if change != proposal.change {
                 self.adopt_served(instance, proposal, change);

@@ -6,7 +6,7 @@ use reconcile::{
     plan::{Undo, diff},
     profile::{DesiredField, Profile},
 };
-use sandbox::Kind;
+use sandbox::{Kind, ZONE_A};
 use serde_json::{Value, json};
 
 use crate::{common::*, properties::seeded};
@@ -51,6 +51,15 @@ fn in_a_parent_that_has_to_stay_a_created_field_falls_back_to_its_default() {
     db.patch(json!({"spec": {"parameters": {"network": {"ipFilter": ["10.0.0.0/8"]}}}}));
     roll_back(&world, &run, &NOW).assert_code(0).assert_state("db", "applied");
     assert_eq!(db.at("/spec/parameters/network"), json!({"ipFilter": ["10.0.0.0/8"], "serviceType": "ClusterIP"}));
+}
+
+#[test]
+fn a_created_field_that_the_server_puts_back_is_told_of() {
+    let world = world();
+    widget(&world, json!({}), json!({"spec.description": "new"}));
+    let run = run_id(&apply(&world, &NOW));
+    let _webhook = world.mutating_webhook(ZONE_A, |object| object["spec"]["description"] = json!("new"));
+    roll_back(&world, &run, &NOW).assert_contains("spec.description stays as it is");
 }
 
 #[test]
