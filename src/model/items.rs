@@ -1,5 +1,7 @@
 //! Recognises a list item in another state of its list, where it may have moved.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -64,7 +66,7 @@ fn names(items: &[Value]) -> Vec<Option<Segment>> {
         })
     };
     let names: Vec<_> = items.iter().map(name).collect();
-    let mut uses = std::collections::HashMap::new();
+    let mut uses = HashMap::new();
     for name in &names {
         *uses.entry(name).or_insert(0) += 1;
     }
@@ -84,8 +86,14 @@ pub fn labels(items: &[Value]) -> Vec<Segment> {
 /// Items with a name go by it. Each of the others takes the most similar one that is left.
 pub fn successors(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
     let (old_names, new_names) = (names(old), names(new));
-    let mut successors = vec![None; old.len()];
-    let mut is_taken = vec![false; new.len()];
+    let is_same = |from: usize, to: usize| match &old_names[from] {
+        Some(name) => name.fits(&new[to]),
+        None => old[from] == new[to],
+    };
+    // Most items stay in their places, and need no search.
+    let in_place = |index: usize| (index < new.len() && is_same(index, index)).then_some(index);
+    let mut successors: Vec<_> = (0..old.len()).map(in_place).collect();
+    let mut is_taken: Vec<_> = (0..new.len()).map(|to| successors.get(to) == Some(&Some(to))).collect();
     let mut pair_up = |score: &dyn Fn(usize, usize) -> Option<usize>| {
         for (from, successor) in successors.iter_mut().enumerate().filter(|(_, successor)| successor.is_none()) {
             let free = (0..new.len()).rev().filter(|to| !is_taken[*to]);
@@ -94,10 +102,6 @@ pub fn successors(old: &[Value], new: &[Value]) -> Vec<Option<usize>> {
                 (*successor, is_taken[to]) = (Some(to), true);
             }
         }
-    };
-    let is_same = |from: usize, to: usize| match &old_names[from] {
-        Some(name) => name.fits(&new[to]),
-        None => old[from] == new[to],
     };
     let are_unnamed = |from: usize, to: usize| {
         old_names[from].is_none() && new_names[to].is_none() && old[from].is_object() == new[to].is_object()

@@ -1,5 +1,7 @@
 //! When two values of a field mean the same.
 
+use std::collections::HashMap;
+
 use jiff::SignedDuration;
 use serde_json::Value;
 
@@ -118,34 +120,37 @@ fn duration(text: &str) -> Option<SignedDuration> {
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()
 }
 
-/// Whether each of `wanted` items fits one of `present` items that no other one needs.
+/// Whether each of `wanted` items fits one of `present` items that no other one needs. An item with
+/// few keys fits several others, so an earlier choice may have to give way.
 fn each_has_its_own(wanted: usize, present: usize, fits: impl Fn(usize, usize) -> bool) -> bool {
     if wanted > present {
         return false;
     }
     let mut owners: Vec<Option<usize>> = vec![None; present];
-    // An item with few keys fits several others, so an earlier choice may have to give way.
-    fn assign(
-        from: usize,
-        owners: &mut [Option<usize>],
-        seen: &mut [bool],
-        fits: &dyn Fn(usize, usize) -> bool,
-    ) -> bool {
-        let places = (from..owners.len()).chain(0..from);
-        if let Some(free) = places.clone().find(|to| owners[*to].is_none() && fits(from, *to)) {
-            owners[free] = Some(from);
-            return true;
-        }
-        for to in places {
-            if let Some(owner) = owners[to].filter(|_| !seen[to] && fits(from, to)) {
-                seen[to] = true;
-                if assign(owner, owners, seen, fits) {
-                    owners[to] = Some(from);
-                    return true;
+    let mut places: Vec<Option<usize>> = vec![None; wanted];
+    for item in 0..wanted {
+        // Searches for a free place through the items that could move, and notes who asks for each.
+        let (mut askers, mut asked_by) = (vec![item], HashMap::new());
+        let mut free = None;
+        while free.is_none() {
+            let Some(asker) = askers.pop() else { return false };
+            for place in (asker..present).chain(0..asker) {
+                if asked_by.contains_key(&place) || !fits(asker, place) {
+                    continue;
+                }
+                asked_by.insert(place, asker);
+                askers.extend(owners[place]);
+                if owners[place].is_none() {
+                    free = Some(place);
+                    break;
                 }
             }
         }
-        false
+        while let Some(place) = free {
+            let asker = asked_by[&place];
+            owners[place] = Some(asker);
+            free = places[asker].replace(place);
+        }
     }
-    (0..wanted).all(|from| assign(from, &mut owners, &mut vec![false; present], &fits))
+    true
 }

@@ -253,6 +253,13 @@ fn the_usual_fields_are_guarded_without_a_profile() {
 }
 
 #[test]
+fn one_dropped_item_is_found_in_a_very_long_list() {
+    let users: Vec<_> = (0..20_000).map(|index| json!({"name": format!("user-{index}")})).collect();
+    let (_, refusal) = judged(&json!({"users": users}), &json!({"spec.users": users[..19_999]}));
+    assert_eq!(refusal.unwrap(), "spec.users[name=user-19999] would be lost with its fields (name)");
+}
+
+#[test]
 fn a_suspended_item_keeps_its_zero_when_the_whole_list_is_written() {
     let spec = json!({"sets": [{"name": "a", "nodes": 0, "x": 1}]});
     let (change, _) = judged(&spec, &json!({"spec.sets": [{"name": "a", "nodes": 3, "x": 2}]}));

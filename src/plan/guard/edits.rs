@@ -114,12 +114,15 @@ fn collect<'a>(edit: Edit<'a>, all: &mut Vec<Edit<'a>>) {
     // No guard looks into a list of plain values, and such a list can be long.
     if old.iter().chain(new).any(|item| item.is_object() || item.is_array()) {
         let successors = items::successors(old, new);
+        let mut predecessors = vec![None; new.len()];
         for (index, label) in items::labels(old).into_iter().enumerate() {
-            children.extend(successors[index].is_none().then(|| inner(label, old.get(index), None)));
+            match successors[index] {
+                Some(successor) => predecessors[successor] = old.get(index),
+                None => children.push(inner(label, old.get(index), None)),
+            }
         }
         for (index, label) in items::labels(new).into_iter().enumerate() {
-            let before = successors.iter().position(|successor| *successor == Some(index));
-            children.push(inner(label, before.map(|before| &old[before]), new.get(index)));
+            children.push(inner(label, predecessors[index], new.get(index)));
         }
     }
     all.push(edit);
