@@ -1,5 +1,6 @@
 //! The config file, selectors, and the values that flags share with them.
 
+mod expansion;
 mod file;
 mod selectors;
 mod values;

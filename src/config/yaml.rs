@@ -5,6 +5,7 @@ use std::{fs::File, io::Read, path::Path};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
+use super::expansion;
 use crate::model::{Diagnostic, text};
 
 const MAX_BYTES: u64 = 1024 * 1024;
@@ -32,11 +33,16 @@ pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
 
 pub fn parse<T: DeserializeOwned>(yaml: &str) -> Result<T, Diagnostic> {
     if deepest(yaml) > MAX_OPEN_BRACKETS {
-        return Err(Diagnostic::new("it is nested more than 128 levels deep").hint("check that this is the right file"));
+        return Err(too_deep());
     }
+    expansion::check(yaml)?;
     // Only this type notices a repeated key in a map; others keep the last value.
     let untyped = serde_yaml::from_str::<serde_yaml::Value>(yaml).map(drop);
     untyped.and_then(|()| serde_yaml::from_str(yaml)).map_err(|error| explain(yaml, &error))
+}
+
+fn too_deep() -> Diagnostic {
+    Diagnostic::new("it is nested more than 128 levels deep").hint("check that this is the right file")
 }
 
 fn deepest(yaml: &str) -> usize {
@@ -69,6 +75,8 @@ fn explain(yaml: &str, error: &serde_yaml::Error) -> Diagnostic {
     }
     let diagnostic = if written.starts_with("```") {
         Diagnostic::new("it has a Markdown fence").hint("remove the lines of backticks")
+    } else if message.ends_with("recursion limit exceeded") {
+        too_deep()
     } else if let Some(unknown) = pattern(r"(?s)^(.*?)unknown (field|variant) `(.*?)`, (.*)").captures(&message) {
         let (_, [parent, what, typed, expected]) = unknown.extract();
         let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();

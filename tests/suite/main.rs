@@ -21,6 +21,7 @@ mod health;
 mod journal;
 mod korifi;
 mod list_paths;
+mod limits;
 mod lock;
 mod main_job;
 mod other_portal;
