@@ -44,18 +44,26 @@ pub struct FieldChange {
     pub source: Source,
     /// The kind's profile names this path as sensitive.
     pub sensitive: bool,
+    /// The field itself, or the paths inside it, that the kind's profile names as public.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub public: Vec<FieldPath>,
 }
 
 impl FieldChange {
     /// The old and the new value as they may be printed.
     pub fn masked(&self) -> [Option<Value>; 2] {
-        [&self.old, &self.new].map(|value| value.as_ref().map(|value| redact::mask(&self.path, value, self.sensitive)))
+        [&self.old, &self.new].map(|value| value.as_ref().map(|value| self.mask(value)))
+    }
+
+    /// A value of this field as it may be printed.
+    pub fn mask(&self, value: &Value) -> Value {
+        redact::mask_except(&self.path, value, self.sensitive, &self.public)
     }
 
     /// Whether a part that `masked` hides goes from one value to another.
     pub fn changes_secret(&self) -> bool {
         let hidden = |value: &Value| {
-            let mut secrets = Secrets::default();
+            let mut secrets = Secrets::except(&self.public);
             secrets.register(&self.path, value, self.sensitive);
             secrets
         };
@@ -64,7 +72,10 @@ impl FieldChange {
 
     /// Masks all of it if it would show one of these, as a template that copies a password does.
     pub fn conceal(&mut self, secrets: &Secrets) {
-        self.sensitive |= self.masked().iter().flatten().any(|shown| secrets.occur_in(shown));
+        if self.masked().iter().flatten().any(|shown| secrets.occur_in(shown)) {
+            self.sensitive = true;
+            self.public.clear();
+        }
     }
 
     /// The field as JSON output and saved plans show it.

@@ -2,11 +2,7 @@
 
 use super::diff;
 use crate::{
-    model::{
-        Change, Diagnostic, FieldChange, FieldPath, Kind, Object, Segment, WARNING_NOTE,
-        redact::{self, Secrets},
-        text,
-    },
+    model::{Change, Diagnostic, FieldChange, FieldPath, Kind, Object, Segment, WARNING_NOTE, redact::Secrets, text},
     profile::Profile,
 };
 
@@ -48,7 +44,7 @@ pub fn check_kept(
                 .hint("correct the value in the portal")
         }
         (Some(_), Some(kept)) => {
-            let kept = redact::mask(path, kept, lost.sensitive).to_string();
+            let kept = lost.mask(kept).to_string();
             Diagnostic::new(format!("the server changes {path} to {}", text::shortened(&kept, 120)))
                 .hint("a webhook or the schema does that; ask for a value that it keeps")
         }

@@ -17,8 +17,9 @@ impl DesiredField {
     /// The step from the live value to this one, which may be no step at all.
     pub fn against(&self, profile: &Profile, live: &Object) -> FieldChange {
         let (path, new, source) = (self.path.clone(), self.value.clone(), self.source);
-        let sensitive = profile.is_sensitive(&path) || self.is_secret_in_its_list(live);
-        FieldChange { old: live.get(&path).cloned(), new, source, sensitive, path }
+        let public = profile.public_at(&path, live);
+        let sensitive = profile.is_sensitive(&path) || (!public.contains(&path) && self.is_secret_in_its_list(live));
+        FieldChange { old: live.get(&path).cloned(), new, source, sensitive, public, path }
     }
 
     /// Whether its neighbours mark it as a secret, as `name: DB_PASSWORD` does for `value`. The

@@ -21,6 +21,7 @@ pub struct Profile {
     pub replicas: Option<FieldPath>,
     pub pinned_image: Option<FieldPath>,
     sensitive: Vec<FieldPath>,
+    public: Vec<FieldPath>,
     proof: Option<Proof>,
     pub annotations: AnnotationTemplates,
 }
@@ -114,7 +115,19 @@ impl Profile {
     }
 
     pub fn is_sensitive(&self, path: &FieldPath) -> bool {
-        self.sensitive.iter().any(|sensitive| sensitive.concerns(path))
+        let is_exception = |sensitive: &FieldPath| {
+            self.public.iter().any(|public| path.starts_with(public) && public.depth() > sensitive.depth())
+        };
+        self.sensitive.iter().any(|sensitive| sensitive.concerns(path) && !is_exception(sensitive))
+    }
+
+    /// `path` if it is public, or else the public paths inside it. Both may name a list item in their own way.
+    pub fn public_at(&self, path: &FieldPath, live: &Object) -> Vec<FieldPath> {
+        let located = |path: &FieldPath| live.locate(path).unwrap_or_else(|_| path.clone());
+        if self.public.iter().any(|public| located(path).starts_with(&located(public))) {
+            return vec![path.clone()];
+        }
+        self.public.iter().filter(|public| public.starts_with(path) && !self.is_sensitive(public)).cloned().collect()
     }
 
     pub fn is_suspended(&self, live: &Object) -> bool {
@@ -138,11 +151,12 @@ impl Profile {
     pub fn all_paths(&self) -> impl Iterator<Item = &FieldPath> {
         self.known_paths()
             .chain(&self.sensitive)
+            .chain(&self.public)
             .chain(self.proof.iter().flat_map(|proof| [&proof.spec, &proof.status]))
     }
 
     pub fn secrets_in(&self, live: &Object) -> Secrets {
-        let mut secrets = Secrets::default();
+        let mut secrets = Secrets::except(&self.public);
         let roots = [FieldPath::of(&["spec"]), FieldPath::of(&["metadata"])];
         let paths = roots.iter().map(|root| (root, false)).chain(self.sensitive.iter().map(|path| (path, true)));
         for (path, whole) in paths {
@@ -160,6 +174,7 @@ impl Profile {
         self.quantities.extend(over.quantities);
         self.versions.extend(over.versions);
         self.sensitive.extend(over.sensitive);
+        self.public.extend(over.public);
         self.annotations.extend(over.annotations);
         Self {
             platform: over.platform.or(self.platform),
@@ -174,7 +189,7 @@ impl Profile {
     /// A path outside the object would match nothing, and so turn a guard or a mask off unnoticed.
     pub(super) fn check(&self) -> Result<(), Diagnostic> {
         let proof = self.proof.iter().map(|proof| &proof.spec);
-        self.known_paths().chain(&self.sensitive).chain(proof).try_for_each(check_manageable)?;
+        self.known_paths().chain(&self.sensitive).chain(&self.public).chain(proof).try_for_each(check_manageable)?;
         match self.proof.as_ref().filter(|proof| proof.status.keys()[0] != "status") {
             Some(proof) => Err(Diagnostic::new(format!("{} is not a field under status", proof.status))
                 .hint("a path starts at the object's root, as in status.currentVersion")),

@@ -1,12 +1,12 @@
 //! No secret is printed, whoever repeats it.
 
-use sandbox::{Kind, World, ZONE_A};
+use sandbox::{Database, Kind, World, ZONE_A};
 use serde_json::json;
 
 use crate::common::*;
 
 /// Everything that the reading commands print.
-fn all_output(world: &World) -> String {
+pub fn all_output(world: &World) -> String {
     let commands = [
         &["--diff", "--expand"][..],
         &["status", "--service", "widget"],
@@ -113,4 +113,121 @@ fn a_secret_is_masked_in_the_forms_that_people_write_and_wherever_it_is_copied_t
         &["https://example.com/shown?page=2", "key: \"dedicated\"", "key: \"parameters\"", "login: \"***\""],
     );
     assert_eq!(printed.lines().find(|line| line.contains("hunter")), None);
+}
+
+#[test]
+fn no_ordinary_shape_of_secret_is_printed_whole_or_in_part() {
+    let world = world();
+    let texts = [
+        "'dbpassword' => 'hunter1',",
+        "Authorization: Token hunter2",
+        "password: two hunter3 words",
+        "ALTER ROLE app WITH PASSWORD 'hunter4';",
+        "user:hunter5@tcp(db)/app",
+        "curl -u a:hunter6 https://example.com",
+        "db:\n  password: |\n    hunter7\n\n    hunter8\n  host: shown-after-the-block",
+        "<apiKey>hunter9</apiKey>",
+        r#"<property name="password" value="hunter10"/>"#,
+        "-----BEGIN PGP PRIVATE KEY BLOCK-----\n\nhunter11\n=hunter12\n-----END PGP PRIVATE KEY BLOCK-----",
+        "https://maps.example.com/api?key=hunter13",
+        "https://chat.example.com/hooks/hunter14",
+        "https://discord.com/api/webhooks/1234/hunter15",
+        "eyJhbGciOiJub25lIn0.hunter16.hunter17",
+        "ghp_hunter18",
+    ];
+    let mut settings = json!({
+        "ADMIN_PW": "hunter20", "PSK": "hunter21", "SMTP_PASS_B64": "hunter22", "ENCRYPTION_KEY_BASE64": "hunter23",
+    });
+    for (number, text) in texts.iter().enumerate() {
+        settings[format!("text{number}")] = json!(text);
+    }
+    widget(&world, json!({}), json!({"spec.settings": settings}));
+    let printed = all_output(&world);
+    assert_eq!(printed.lines().find(|line| line.contains("hunter")), None);
+    assert_says(&printed, &["'dbpassword' => ***", "user:***@tcp(db)/app", "host: shown-after-the-block"]);
+}
+
+#[test]
+fn a_setting_about_passwords_is_shown() {
+    let world = world();
+    let settings = json!({
+        "INVALIDATE_REFRESH_TOKENS": "true", "MIN_PASSWORD_LENGTH": "12", "bypass": "on",
+        "file": "password_encryption = scram-sha-256\nMIN_PASSWORD_LENGTH = 12", "password_encryption": "scram-sha-256",
+    });
+    widget(&world, json!({}), json!({"spec.settings": settings}));
+    let expected = settings.as_object().unwrap().iter();
+    let expected = expected.map(|(key, value)| json!([format!("spec.settings.{key}"), null, value, "hardcoded"]));
+    assert_eq!(changes(&diff(&world), "w"), json!(expected.collect::<Vec<_>>()));
+}
+
+#[test]
+fn a_public_path_is_shown_whatever_it_looks_like_also_in_the_history() {
+    let world = world();
+    world.write_config(
+        "kinds:\n  Widget:\n    sensitive: [spec.settings.vault]\n    public:\n    - spec.password\n    \
+         - spec.settings.vault.host\n    - spec.settings.env[name=MAP_KEY].value\n    \
+         - spec.settings.more[name=APP_KEY].value\n    - spec.description\n",
+    );
+    let variables =
+        |name: &str, value: &str| json!([{"name": name, "value": value}, {"name": "PW", "value": "hunter1"}]);
+    let old = json!({"password": "shown-0", "settings": {"more": variables("APP_KEY", "shown-1")}});
+    let applied_by_kubectl = json!({"spec": old}).to_string();
+    let w = world.instance(Kind::WIDGET, "w").spec(old);
+    w.annotation("kubectl.kubernetes.io/last-applied-configuration", &applied_by_kubectl).create();
+    let hardcoded = json!({
+        "spec.password": "shown-2",
+        "spec.settings.vault": {"host": "shown-3", "role": "hunter2"},
+        "spec.settings.env": variables("MAP_KEY", "shown-4"),
+        "spec.settings.more[0].value": "shown-5",
+        "spec.description": "a copy of hunter2",
+    });
+    world.portal.set_hardcoded("widget", hardcoded);
+
+    let preview = world.run(&["--diff"]).text();
+    let run = run_id(&apply(&world, &["--no-wait"]).assert_code(0));
+    world.write_config("");
+    for printed in [preview, world.run(&["history", &run]).text(), world.run_json(&["history", &run]).text()] {
+        assert_says(&printed, &["shown-0", "shown-1", "shown-2", "shown-3", "shown-4", "shown-5"]);
+        assert!(!printed.contains("hunter"), "{printed}");
+    }
+}
+
+#[test]
+fn the_settings_of_a_stock_postgresql_are_readable() {
+    let world = World::on(BINARY, Database::Postgres);
+    let rows = world.portal.sql("SELECT name, coalesce(boot_val, '') FROM pg_settings");
+    let settings: Vec<_> = rows.into_iter().map(|row| (row[0].clone().unwrap(), row[1].clone().unwrap())).collect();
+    let text: String = settings.iter().map(|(name, value)| format!("{name} = '{value}'\n")).collect();
+    assert_readable(&world, &settings, &text);
+}
+
+/// For a config file that the project may not hold a copy of.
+#[test]
+#[ignore = "set STOCK_CONFIG to a file of `name = value` lines, which may be commented out"]
+fn the_settings_of_a_stock_config_file_are_readable() {
+    let file = std::fs::read_to_string(std::env::var("STOCK_CONFIG").unwrap()).unwrap();
+    let setting = regex::Regex::new(r"(?m)^[;#]?([A-Za-z_][\w.]*) *= *(.*)").unwrap();
+    let settings: Vec<_> = setting.captures_iter(&file).map(|found| (found[1].into(), found[2].into())).collect();
+    assert_readable(&world(), &settings, &setting.replace_all(&file, "$1 = $2"));
+}
+
+/// At least 95% of the settings are shown as they are, both as keys of an object and as lines of one text.
+fn assert_readable(world: &World, settings: &[(String, String)], text: &str) {
+    let keyed: Vec<_> = settings.iter().map(|(name, value)| json!({name: value})).collect();
+    widget(world, json!({}), json!({"spec.settings.keyed": keyed}));
+    let shown = changes(&diff(world), "w")[0][2].take();
+    let hidden_keys: Vec<_> = keyed.iter().enumerate().filter(|(place, setting)| shown[place] != **setting).collect();
+
+    world.portal.set_hardcoded("widget", json!({"spec.description": text}));
+    let shown = changes(&diff(world), "w")[0][2].take();
+    let shown: std::collections::HashSet<_> = shown.as_str().unwrap().lines().collect();
+    let hidden: Vec<_> = text.lines().filter(|line| !shown.contains(line)).collect();
+    let is_setting = |line: &&&str| settings.iter().any(|(name, _)| line.starts_with(&format!("{name} = ")));
+    let hidden_lines: Vec<_> = hidden.iter().filter(is_setting).collect();
+
+    let total = settings.len();
+    println!("of {total} settings, {} are masked as keys: {hidden_keys:?}", hidden_keys.len());
+    println!("and {} as text: {hidden_lines:?}", hidden_lines.len());
+    println!("of all {} lines, {} have a mask", text.lines().count(), hidden.len());
+    assert!(total > 200 && hidden_keys.len() * 20 <= total && hidden_lines.len() * 20 <= total);
 }

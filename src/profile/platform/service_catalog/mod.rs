@@ -240,6 +240,13 @@ fn set(change: &mut Change, live: &Object, key: &str, new: Option<Value>) {
     let path = FieldPath::of(&["spec", key]);
     let old = live.get(&path).cloned();
     if old != new && !change.fields.iter().any(|field| field.path.overlaps(&path)) {
-        change.fields.push(FieldChange { path, old, new, source: Source::Platform, sensitive: false });
+        change.fields.push(FieldChange {
+            path,
+            old,
+            new,
+            source: Source::Platform,
+            sensitive: false,
+            public: Vec::new(),
+        });
     }
 }
