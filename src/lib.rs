@@ -26,3 +26,4 @@ mod report;
 pub mod rollout;
 mod scan;
 mod store;
+mod tls;

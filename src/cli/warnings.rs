@@ -31,7 +31,11 @@ pub fn about_portal(app: &App, session: &Session) -> Vec<Diagnostic> {
         Diagnostic::new(format!("the config file {} is empty, so there are no holds", path.display()))
             .hint("if that is meant, put a comment in it")
     });
-    misspelt.chain(empty).chain(blank).collect()
+    let standby = session.portal.is_standby().then(|| {
+        Diagnostic::new("the portal database is a standby, so what it says may be out of date")
+            .hint("changes are applied only from the primary; with several hosts, add target_session_attrs=primary")
+    });
+    misspelt.chain(standby).chain(empty).chain(blank).collect()
 }
 
 pub fn about_profile_names(app: &App, session: &Session) -> Vec<Diagnostic> {

@@ -6,14 +6,10 @@ use std::{
     time::Duration,
 };
 
-use futures::TryStreamExt;
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::{
-    AssertSqlSafe, Column, ConnectOptions, Executor, PgConnection, Row, SqlSafeStr, SqliteConnection, Statement,
-    sqlite::SqliteConnectOptions,
-};
+use sqlx::{ConnectOptions, Executor, PgConnection, SqliteConnection, sqlite::SqliteConnectOptions};
 
-use super::postgres::Target;
+use super::postgres::{self, Target};
 use crate::model::{Diagnostic, redact::mask_text, text};
 
 /// Where the database is. It displays without its password.
@@ -33,7 +29,7 @@ impl Address {
         let text = url.expose_secret().trim();
         let invalid = |why: &dyn fmt::Display| {
             Diagnostic::new(format!("the database URL is not valid: {why}")).hint(
-                "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with / ? # @ in the password percent-encoded, \
+                "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with / ? @ % & in the password percent-encoded, \
                  or sqlite:PATH",
             )
         };
@@ -47,7 +43,7 @@ impl Address {
                         .hint("check the path after sqlite: in the database URL")
                 })
             }
-            Some(("postgres" | "postgresql", _)) => Target::parse(url).map(Self::Postgres),
+            _ if postgres::is_conninfo(text) => Target::parse(url).map(Self::Postgres),
             _ => Err(invalid(&"it starts with neither postgres:// nor sqlite:")),
         }
     }
@@ -67,11 +63,16 @@ pub enum Failure {
     Connection(String),
     /// The database said no.
     Refusal(String),
+    /// The login failed, or the server is not to be trusted.
+    Login(Diagnostic),
     Explained(Diagnostic),
 }
 
 impl From<sqlx::Error> for Failure {
     fn from(error: sqlx::Error) -> Self {
+        if let Some(diagnostic) = postgres::refusal(&error) {
+            return Self::Login(diagnostic.clone());
+        }
         match &error {
             // These SQLSTATE classes are a lost connection, too many of them, and a shutdown.
             sqlx::Error::Database(refusal) => match refusal.code() {
@@ -88,12 +89,14 @@ impl From<sqlx::Error> for Failure {
 
 impl Failure {
     pub fn explain(self, address: &Address) -> Diagnostic {
+        let subject = format!("cannot read the portal database {address}");
         let (why, hint) = match self {
+            Self::Login(diagnostic) => return diagnostic.about(subject),
             Self::Explained(diagnostic) => return diagnostic,
             Self::Connection(why) => (why, "check the host and port in the database URL, and that the server is up"),
             Self::Refusal(why) => (why, "check the database URL, and that its user may read the database"),
         };
-        Diagnostic::new(format!("cannot read the portal database {address}: {why}")).hint(hint)
+        Diagnostic::new(why).about(subject).hint(hint)
     }
 }
 
@@ -111,16 +114,6 @@ pub enum Database {
     Sqlite(SqliteConnection),
 }
 
-/// The same code for both drivers; sqlx's own `Any` driver cannot describe a jsonb column.
-macro_rules! either {
-    ($database:expr, $connection:ident => $body:expr) => {
-        match $database {
-            Database::Postgres($connection) => $body,
-            Database::Sqlite($connection) => $body,
-        }
-    };
-}
-
 impl Database {
     pub async fn connect(address: &Address, timeout: Duration) -> Result<Self, Failure> {
         Ok(match address {
@@ -133,46 +126,5 @@ impl Database {
                 Self::Sqlite(connection)
             }
         })
-    }
-
-    pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(_))
-    }
-
-    /// Starts the snapshot that both queries see.
-    pub async fn begin(&mut self) -> Result<(), Failure> {
-        let sql = if self.is_postgres() { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" } else { "BEGIN" };
-        either!(self, connection => _ = connection.execute(sql).await?);
-        Ok(())
-    }
-
-    pub async fn end(&mut self) -> Result<(), Failure> {
-        either!(self, connection => _ = connection.execute("ROLLBACK").await?);
-        Ok(())
-    }
-
-    /// The names of a statement's columns. The statement is not run.
-    pub async fn columns(&mut self, sql: &str) -> Result<Vec<String>, Failure> {
-        let sql = AssertSqlSafe(sql).into_sql_str();
-        Ok(either!(self, connection => {
-            connection.prepare(sql).await?.columns().iter().map(|column| column.name().to_owned()).collect()
-        }))
-    }
-
-    /// Runs a query whose columns are all text, with at most one parameter.
-    pub async fn fetch(
-        &mut self,
-        sql: &str,
-        parameter: Option<&str>,
-        mut each: impl FnMut(&[Cell]),
-    ) -> Result<(), Failure> {
-        either!(self, connection => {
-            let query = parameter.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, text| query.bind(text));
-            let mut rows = query.fetch(connection);
-            while let Some(row) = rows.try_next().await? {
-                each(&(0..row.len()).map(|index| row.try_get_unchecked(index)).collect::<Result<Vec<_>, _>>()?);
-            }
-        });
-        Ok(())
     }
 }

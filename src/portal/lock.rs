@@ -8,9 +8,10 @@ use std::{
     sync::Arc,
 };
 
-use sqlx::PgConnection;
-
-use super::database::{Address, Database, Failure};
+use super::{
+    advisory::AdvisoryLocks,
+    database::{Address, Failure},
+};
 use crate::model::{Diagnostic, Row};
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -34,82 +35,53 @@ impl LockKey {
 
 #[derive(Default)]
 pub struct Locks {
-    advisory: Vec<i64>,
+    advisory: Option<AdvisoryLocks>,
     files: Vec<(PathBuf, File)>,
-}
-
-/// The advisory locks of this database, each with the number that it was taken by.
-macro_rules! held {
-    () => {
-        "(SELECT pid, (CAST(classid AS bigint) << 32) | CAST(objid AS bigint) AS number FROM pg_locks
-          WHERE locktype = 'advisory' AND objsubid = 1 AND granted
-            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())) AS held"
-    };
 }
 
 impl Locks {
     pub(super) async fn take(
         &mut self,
-        database: &mut Database,
         address: &Address,
         keys: Vec<LockKey>,
         holder: &str,
     ) -> Result<Vec<(LockKey, String)>, Failure> {
-        let holders = match (database, address) {
-            (Database::Postgres(connection), _) => self.take_advisory(connection, &keys, holder).await?,
-            (_, Address::Sqlite(file)) => {
+        let holders = match address {
+            Address::Postgres(target) => {
+                if self.advisory.is_none() {
+                    self.advisory = AdvisoryLocks::open(target).await?;
+                }
+                let advisory = self.advisory.as_mut().ok_or_else(|| Failure::Explained(on_standby(address)))?;
+                advisory.take(&keys.iter().map(LockKey::number).collect::<Vec<_>>(), holder).await?
+            }
+            Address::Sqlite(file) => {
                 let folder = folder(file);
                 let holders = keys.iter().map(|key| self.take_file(&folder, key, holder));
                 holders.collect::<Result<_, _>>().map_err(|error| Failure::Explained(unwritable(&folder, &error)))?
             }
-            (Database::Sqlite(_), Address::Postgres(_)) => unreachable!("the connection comes from the address"),
         };
         let named = |holder: String| if holder.is_empty() { "another run".into() } else { holder };
         Ok(keys.into_iter().zip(holders).filter_map(|(key, holder)| Some((key, named(holder?)))).collect())
     }
 
-    pub(super) async fn verify(&self, database: &mut Database) -> Result<(), Failure> {
-        let is_same_file = |(path, file): &(PathBuf, File)| matches!((fs::metadata(path), file.metadata()), (Ok(named), Ok(open)) if named.ino() == open.ino());
-        let is_intact = match database {
-            Database::Postgres(connection) => {
-                let sql =
-                    concat!("SELECT count(*) FROM ", held!(), " WHERE pid = pg_backend_pid() AND number = ANY($1)");
-                let count: i64 = sqlx::query_scalar(sql).bind(&self.advisory).fetch_one(connection).await?;
-                usize::try_from(count) == Ok(self.advisory.len())
-            }
-            Database::Sqlite(_) => self.files.iter().all(is_same_file),
-        };
-        let lost = Diagnostic::new("this run has lost its lock")
-            .hint("run it again; on PostgreSQL, connect directly or through a pooler in session mode");
-        if is_intact { Ok(()) } else { Err(Failure::Explained(lost)) }
+    pub(super) fn are_held(&self) -> bool {
+        self.advisory.is_some() || !self.files.is_empty()
     }
 
-    /// For each key, who else holds it.
-    async fn take_advisory(
-        &mut self,
-        connection: &mut PgConnection,
-        keys: &[LockKey],
-        holder: &str,
-    ) -> Result<Vec<Option<String>>, Failure> {
-        // Keepalives free the lock of a host that has died, and keep a waiting run's connection open.
-        let settings = "SELECT set_config(name, value, false)
-            FROM (VALUES ('application_name', $1), ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'),
-                         ('tcp_keepalives_count', '6'), ('idle_session_timeout', '0')) AS wanted (name, value)
-            WHERE current_setting(name, true) IS NOT NULL";
-        sqlx::query(settings).bind(holder).execute(&mut *connection).await?;
-
-        let numbers: Vec<_> = keys.iter().map(LockKey::number).collect();
-        let take = "SELECT number FROM unnest($1) AS number WHERE pg_try_advisory_lock(number)";
-        let taken: Vec<i64> = sqlx::query_scalar(take).bind(&numbers).fetch_all(&mut *connection).await?;
-        let who = concat!("SELECT number, application_name FROM ", held!(), " JOIN pg_stat_activity USING (pid)");
-        let holders: Vec<(i64, Option<String>)> = sqlx::query_as(who).fetch_all(connection).await?;
-        let holder_of =
-            |number: &i64| holders.iter().find(|(held, _)| held == number).and_then(|(_, name)| name.clone());
-        let others =
-            numbers.iter().map(|number| (!taken.contains(number)).then(|| holder_of(number).unwrap_or_default()));
-        let others = others.collect();
-        self.advisory.extend(taken);
-        Ok(others)
+    pub(super) async fn verify(&mut self) -> Result<(), Failure> {
+        let is_same_file = |(path, file): &(PathBuf, File)| matches!((fs::metadata(path), file.metadata()), (Ok(named), Ok(open)) if named.ino() == open.ino());
+        let lost = |why: &str| {
+            let hint = "run it again; nothing may end a run's idle transaction on PostgreSQL, or remove its lock files";
+            Failure::Explained(Diagnostic::new(format!("this run has lost its lock{why}")).hint(hint))
+        };
+        let is_intact = match &mut self.advisory {
+            Some(advisory) => advisory.are_intact().await.map_err(|failure| match failure {
+                Failure::Connection(why) | Failure::Refusal(why) => lost(&format!(": {why}")),
+                explained => explained,
+            })?,
+            None => self.files.iter().all(is_same_file),
+        };
+        if is_intact { Ok(()) } else { Err(lost("")) }
     }
 
     /// Who else holds it. The file stays, since removing it would race with the next run.
@@ -131,6 +103,13 @@ impl Locks {
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
+}
+
+pub(super) fn on_standby(address: &Address) -> Diagnostic {
+    Diagnostic::new(format!("nothing is applied from {address}: it is a standby, and may be behind the portal")).hint(
+        "connect to the primary, where a lock also keeps other runs out; \
+         with several hosts, add target_session_attrs=primary to the database URL",
+    )
 }
 
 fn folder(database: &Path) -> PathBuf {

@@ -1,44 +1,36 @@
 //! Reads the portal's database, and never writes it.
 
+mod advisory;
 mod credentials;
 mod database;
 mod lock;
 pub mod postgres;
 mod query;
 mod rows;
+mod snapshot;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 pub use credentials::Keyring;
 pub use database::Address;
-use database::{Cell, Database, Failure};
+use database::{Database, Failure};
 pub use lock::LockKey;
 use lock::Locks;
-use query::Query;
+use query::{Query, Subject};
+pub use snapshot::Snapshot;
 
-use crate::{
-    config::Queries,
-    model::{ControlPlaneRow, Diagnostic, Row},
-};
+use crate::{config::Queries, model::Diagnostic};
 
 const ATTEMPTS: u32 = 3;
 
-/// The portal at one moment.
-#[derive(Default)]
-pub struct Snapshot {
-    pub control_planes: Vec<ControlPlaneRow>,
-    /// In the order of their identities, as [`Row::find`] needs them.
-    pub rows: Vec<Arc<Row>>,
-}
-
-/// One connection, which also holds the run's locks on PostgreSQL.
+/// The connection that reads the portal, and the run's locks.
 pub struct Portal {
     address: Address,
-    database: Database,
-    control_planes: Query,
-    /// `None` where it was opened without them.
-    instances: Option<Query>,
+    /// `None` before the first reading, and after one that failed.
+    database: Option<Database>,
+    queries: Vec<Query>,
     timeout: Duration,
+    is_standby: bool,
     locks: Locks,
 }
 
@@ -50,7 +42,10 @@ impl Portal {
         names: Option<&[String]>,
         timeout: Duration,
     ) -> Result<(Self, Snapshot), Diagnostic> {
-        Self::open_with_retries(address, queries, true, names, timeout).await
+        let queries = vec![Query::control_planes(queries), Query::instances(queries, address)];
+        let mut portal = Self::new(address, queries, timeout);
+        let snapshot = portal.read(names).await?;
+        Ok((portal, snapshot))
     }
 
     /// For a rollback when the `instances` query fails: it reads the control planes, and no rows. It can
@@ -60,53 +55,37 @@ impl Portal {
         queries: &Queries,
         timeout: Duration,
     ) -> Result<(Self, Snapshot), Diagnostic> {
-        Self::open_with_retries(address, queries, false, None, timeout).await
+        let mut portal = Self::new(address, vec![Query::control_planes(queries)], timeout);
+        let snapshot = portal.read(None).await?;
+        Ok((portal, snapshot))
     }
 
-    async fn open_with_retries(
-        address: &Address,
-        queries: &Queries,
-        has_instances: bool,
-        names: Option<&[String]>,
-        timeout: Duration,
-    ) -> Result<(Self, Snapshot), Diagnostic> {
-        let mut attempt = 1;
-        loop {
-            let opened = async {
-                let mut database = Database::connect(address, timeout).await?;
-                let control_planes = Query::control_planes(&mut database, queries).await?;
-                let instances =
-                    if has_instances { Some(Query::instances(&mut database, queries).await?) } else { None };
-                let (address, locks) = (address.clone(), Locks::default());
-                let mut portal = Self { address, database, control_planes, instances, timeout, locks };
-                let snapshot = portal.snapshot(names).await?;
-                Ok((portal, snapshot))
-            };
-            match database::within(timeout, opened).await {
-                Err(Failure::Connection(why)) if attempt < ATTEMPTS => log::debug!("portal: {why}; trying again"),
-                result => return result.map_err(|failure| failure.explain(address)),
-            }
-            tokio::time::sleep(Duration::from_millis(200) * attempt).await;
-            attempt += 1;
-        }
+    fn new(address: &Address, queries: Vec<Query>, timeout: Duration) -> Self {
+        Self { address: address.clone(), database: None, queries, timeout, is_standby: false, locks: Locks::default() }
     }
 
-    /// Reads again, and makes sure that the locks are still held. It does not reconnect, since the
-    /// locks go with the connection.
+    /// Reads again, and makes sure that the locks are still held.
     pub async fn read_again(&mut self, names: Option<&[String]>) -> Result<Snapshot, Diagnostic> {
-        let timeout = self.timeout;
-        let read = async {
-            let snapshot = if self.instances.is_some() { self.snapshot(names).await? } else { Snapshot::default() };
-            self.locks.verify(&mut self.database).await?;
-            Ok(snapshot)
-        };
-        database::within(timeout, read).await.map_err(|failure| failure.explain(&self.address))
+        let snapshot = if self.instances().is_some() { self.read(names).await? } else { Snapshot::default() };
+        database::within(self.timeout, self.locks.verify()).await.map_err(|failure| failure.explain(&self.address))?;
+        if self.is_standby && self.locks.are_held() {
+            return Err(lock::on_standby(&self.address));
+        }
+        Ok(snapshot)
     }
 
-    /// Takes the locks that are free, and returns each other key with who holds it.
+    /// Takes the locks that are free, and returns each other key with who holds it. A standby is refused.
     pub async fn lock(&mut self, keys: Vec<LockKey>, holder: &str) -> Result<Vec<(LockKey, String)>, Diagnostic> {
-        let taken = self.locks.take(&mut self.database, &self.address, keys, holder);
+        if self.is_standby {
+            return Err(lock::on_standby(&self.address));
+        }
+        let taken = self.locks.take(&self.address, keys, holder);
         database::within(self.timeout, taken).await.map_err(|failure| failure.explain(&self.address))
+    }
+
+    /// Whether the last reading came from a PostgreSQL standby, which may be any way behind.
+    pub fn is_standby(&self) -> bool {
+        self.is_standby
     }
 
     /// Whether locks can be taken, without taking one.
@@ -115,23 +94,32 @@ impl Portal {
     }
 
     pub fn instance_columns(&self) -> &[String] {
-        self.instances.as_ref().map_or(&[], Query::columns)
+        self.instances().map_or(&[], Query::columns)
     }
 
-    async fn snapshot(&mut self, names: Option<&[String]>) -> Result<Snapshot, Failure> {
-        self.database.begin().await?;
-        let mut control_planes = Vec::new();
-        let columns = self.control_planes.columns();
-        let add = |cells: &[Cell]| control_planes.extend(rows::control_plane(columns, cells));
-        self.control_planes.fetch(&mut self.database, None, add).await?;
+    fn instances(&self) -> Option<&Query> {
+        self.queries.iter().find(|query| query.subject == Subject::Instances)
+    }
 
-        let mut rows = rows::Builder::new(self.instance_columns());
-        if let Some(instances) = &self.instances {
-            instances.fetch(&mut self.database, names, |cells| rows.add(cells)).await?;
+    /// Connects anew where need be. The locks do not depend on this connection.
+    async fn read(&mut self, names: Option<&[String]>) -> Result<Snapshot, Diagnostic> {
+        let (mut attempt, timeout) = (1, self.timeout);
+        loop {
+            let reading = async {
+                let mut database = match self.database.take() {
+                    Some(database) => database,
+                    None => Database::connect(&self.address, timeout).await?,
+                };
+                let snapshot = snapshot::read(&mut database, &mut self.queries, names).await?;
+                (self.database, self.is_standby) = (Some(database), snapshot.is_from_standby);
+                Ok(snapshot)
+            };
+            match database::within(timeout, reading).await {
+                Err(Failure::Connection(why)) if attempt < ATTEMPTS => log::debug!("portal: {why}; trying again"),
+                result => return result.map_err(|failure| failure.explain(&self.address)),
+            }
+            tokio::time::sleep(Duration::from_millis(200) * attempt).await;
+            attempt += 1;
         }
-        self.database.end().await?;
-        let rows = rows.finish();
-        log::debug!("portal: {} control planes, {} instances", control_planes.len(), rows.len());
-        Ok(Snapshot { control_planes, rows })
     }
 }

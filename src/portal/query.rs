@@ -1,8 +1,9 @@
 //! The two queries, built in or as an operator wrote them.
 
+use base64::prelude::*;
 use regex::Regex;
 
-use super::database::{Cell, Database, Failure};
+use super::database::{Address, Failure};
 use crate::{
     config::Queries,
     model::{Column, Diagnostic, InstanceId, text},
@@ -10,50 +11,61 @@ use crate::{
 
 const CONTROL_PLANES: &str = "SELECT name, api_credentials AS credentials FROM core_controlplane";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subject {
+    ControlPlanes,
+    Instances,
+}
+
 pub struct Query {
-    /// Its key under `queries:`.
-    name: &'static str,
+    pub subject: Subject,
     sql: String,
     is_built_in: bool,
-    /// As the database spells them.
+    /// The columns as the database spells them. Empty until it has said.
     spelt: Vec<String>,
     /// The same, with those that reconcile knows in lower case.
     columns: Vec<String>,
 }
 
 impl Query {
-    pub async fn control_planes(database: &mut Database, queries: &Queries) -> Result<Self, Failure> {
-        let query = Self::new("control_planes", queries.control_planes.as_deref(), CONTROL_PLANES.into());
-        query.describe(database, &["name"], &["credentials"]).await
+    pub fn control_planes(queries: &Queries) -> Self {
+        Self::new(Subject::ControlPlanes, queries.control_planes.as_deref(), CONTROL_PLANES.into())
     }
 
-    pub async fn instances(database: &mut Database, queries: &Queries) -> Result<Self, Failure> {
-        let (api, json_object) = match database.is_postgres() {
-            true => ("def.api_definition", "json_build_object"),
+    pub fn instances(queries: &Queries, address: &Address) -> Self {
+        let (api, json_object) = match address {
+            Address::Postgres(_) => ("def.api_definition", "json_build_object"),
             // SQLite stores anything, and one bad value must not fail the whole query.
-            false => ("iif(json_valid(def.api_definition), def.api_definition, NULL)", "json_object"),
+            Address::Sqlite(_) => ("iif(json_valid(def.api_definition), def.api_definition, NULL)", "json_object"),
         };
         let built_in = include_str!("instances.sql").replace("{api}", api).replace("{json_object}", json_object);
-        let query = Self::new("instances", queries.instances.as_deref(), built_in);
-        query.describe(database, &InstanceId::COLUMNS, &Column::ALL.map(Column::name)).await
+        Self::new(Subject::Instances, queries.instances.as_deref(), built_in)
     }
 
-    fn new(name: &'static str, configured: Option<&str>, built_in: String) -> Self {
+    fn new(subject: Subject, configured: Option<&str>, built_in: String) -> Self {
         let sql = configured.map_or(built_in, without_final_semicolon);
-        Self { name, sql, is_built_in: configured.is_none(), spelt: Vec::new(), columns: Vec::new() }
+        Self { subject, sql, is_built_in: configured.is_none(), spelt: Vec::new(), columns: Vec::new() }
     }
 
     pub fn columns(&self) -> &[String] {
         &self.columns
     }
 
-    async fn describe(
-        mut self,
-        database: &mut Database,
-        required: &[&str],
-        optional: &[&str],
-    ) -> Result<Self, Failure> {
-        self.spelt = database.columns(&self.sql).await.map_err(|failure| self.blame(failure))?;
+    pub fn sql(&self) -> &str {
+        &self.sql
+    }
+
+    pub fn is_described(&self) -> bool {
+        !self.spelt.is_empty()
+    }
+
+    /// Takes note of the columns that it returns. Fails unless they will do.
+    pub fn set_columns(&mut self, spelt: Vec<String>) -> Result<(), Failure> {
+        let (required, optional): (&[_], &[_]) = match self.subject {
+            Subject::ControlPlanes => (&["name"], &["credentials"]),
+            Subject::Instances => (&InstanceId::COLUMNS, &Column::ALL.map(Column::name)),
+        };
+        self.spelt = spelt;
         if self.spelt.is_empty() {
             return Err(self.fault("is not a SELECT; the portal is only ever read"));
         }
@@ -70,32 +82,39 @@ impl Query {
                 self.fault(&format!("returns no column {missing}, only {returned}; name one with AS {missing}"))
             );
         }
-        Ok(self)
+        Ok(())
     }
 
-    /// Runs it as a subquery, which leaves no room for a write and turns any type into text.
-    pub async fn fetch(
-        &self,
-        database: &mut Database,
-        names: Option<&[String]>,
-        each: impl FnMut(&[Cell]),
-    ) -> Result<(), Failure> {
-        let as_text = |column: &String| format!("CAST(portal.\"{}\" AS text)", column.replace('"', "\"\""));
-        let columns: Vec<_> = self.spelt.iter().map(as_text).collect();
+    /// As a subquery, which leaves no room for a write. With `has_names`, it takes a JSON list of names.
+    pub fn for_sqlite(&self, has_names: bool) -> String {
+        let columns: Vec<_> = self.spelt.iter().map(|column| as_text(column)).collect();
         let mut sql = format!("SELECT {} FROM (\n{}\n) AS portal", columns.join(", "), self.sql);
-        if names.is_some() {
-            let (list, blanks) = match database.is_postgres() {
-                true => ("json_array_elements_text(CAST($1 AS json))", r"E' \t\r\n'"),
-                false => ("json_each($1)", "char(32, 9, 13, 10)"),
-            };
-            let place = self.columns.iter().position(|column| column == "name").expect("name is required");
-            sql += &format!(" WHERE trim({}, {blanks}) IN (SELECT value FROM {list})", columns[place]);
+        if has_names {
+            sql += &format!(
+                " WHERE trim({}, char(32, 9, 13, 10)) IN (SELECT value FROM json_each($1))",
+                self.name_column()
+            );
         }
-        let names = names.map(|names| serde_json::Value::from(names).to_string());
-        database.fetch(&sql, names.as_deref(), each).await.map_err(|failure| self.blame(failure))
+        sql
     }
 
-    fn blame(&self, failure: Failure) -> Failure {
+    /// As a subquery, with one more column in front. If it has no rows, one row of NULLs comes in their
+    /// place, so that the columns are known all the same. `names` is a JSON list.
+    pub fn for_postgres(&self, names: Option<&str>) -> String {
+        let mut rows = format!("SELECT true, portal.* FROM (\n{}\n) AS portal", self.sql);
+        if let Some(names) = names.filter(|_| self.subject == Subject::Instances) {
+            let list = format!("json_array_elements_text(CAST({} AS json))", text_literal(names));
+            rows += &format!(r" WHERE trim({}, E' \t\r\n') IN (SELECT value FROM {list})", self.name_column());
+        }
+        format!("SELECT found.* FROM (SELECT) AS always LEFT JOIN ({rows}) AS found ON true")
+    }
+
+    fn name_column(&self) -> String {
+        let spelt = self.spelt.iter().find(|column| column.eq_ignore_ascii_case("name"));
+        as_text(spelt.map_or("name", String::as_str))
+    }
+
+    pub fn blame(&self, failure: Failure) -> Failure {
         match failure {
             Failure::Refusal(why) if self.sql.contains('\u{a0}') => {
                 self.fault(&format!("has a no-break space, as text from a web page often does, and fails: {why}"))
@@ -106,7 +125,10 @@ impl Query {
     }
 
     fn fault(&self, what: &str) -> Failure {
-        let name = self.name;
+        let name = match self.subject {
+            Subject::ControlPlanes => "control_planes",
+            Subject::Instances => "instances",
+        };
         let sql: String = self.sql.trim().lines().map(|line| format!("\n    {line}")).collect();
         let (which, advice) = match self.is_built_in {
             true => ("built-in ", "if your portal's tables differ, adapt the query and put it in the config file"),
@@ -119,7 +141,21 @@ impl Query {
     }
 }
 
+fn as_text(column: &str) -> String {
+    format!("CAST(portal.\"{}\" AS text)", column.replace('"', "\"\""))
+}
+
+/// Any text as a PostgreSQL expression, for a batch, which has no parameters. Encoded, it needs no quoting.
+pub fn text_literal(text: &str) -> String {
+    format!("convert_from(decode('{}', 'base64'), 'UTF8')", BASE64_STANDARD.encode(text))
+}
+
 fn without_final_semicolon(sql: &str) -> String {
+    let sql = sql.trim_end_matches(|c: char| c == ';' || c.is_ascii_whitespace());
+    if !sql.contains(';') {
+        return sql.to_owned();
+    }
+    // Comments may follow it.
     let ending = Regex::new(r"(?s-u:;(?:[\s;])*)(?:--[^\n]*\s*|/\*(?s:.)*?\*/\s*)*\z").expect("the pattern is valid");
     ending.replace(sql, "").into_owned()
 }
