@@ -7,10 +7,10 @@ use kube::core::Status;
 
 use super::{
     Cluster, Error, Rejection, discovery,
-    error::{TransportError, causes, describe},
+    error::{TransportError, describe},
     transport::Request,
 };
-use crate::model::Diagnostic;
+use crate::{model::Diagnostic, tls};
 
 /// What one request may spend on failures, and the price of each kind.
 pub(super) const PATIENCE: u32 = 12;
@@ -28,14 +28,8 @@ impl Cluster {
     pub(super) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> AttemptError {
         let cause = describe(error);
         log::debug!("{}: {cause}", self.name);
-        let is_login = causes(error).any(|cause| cause.is::<kube::client::AuthError>());
-        if is_login || cause.contains("certificate") {
-            let what = if is_login {
-                "cannot be logged in to"
-            } else {
-                "has a TLS certificate that its CA data does not verify"
-            };
-            return self.bad_credentials(&format!("{what}: {cause}"));
+        if let Some(why) = tls::explain(error) {
+            return self.bad_credentials(&format!("cannot be connected to: {why}"));
         }
         let diagnostic = self.diagnostic(&format!("cannot be reached: {cause}"));
         let failure = diagnostic.hint("check that it is up, and that its server URL is right").into();

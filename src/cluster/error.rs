@@ -1,6 +1,6 @@
 //! The ways in which a request ends badly.
 
-use kube::{client::AuthError, core::Status};
+use kube::core::Status;
 
 use crate::model::{Diagnostic, redact::Secrets};
 
@@ -92,18 +92,7 @@ impl Error {
     }
 }
 
-pub(super) fn causes<'a>(
-    error: &'a (dyn std::error::Error + 'static),
-) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
-    std::iter::successors(Some(error), |error| error.source())
-}
-
-/// The innermost cause. An exec plugin's output is left out, since it holds the token.
+/// The innermost cause.
 pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    match causes(error).find_map(|cause| cause.downcast_ref()) {
-        Some(AuthError::AuthExecRun { out, .. }) => format!("its exec plugin failed with {}", out.status),
-        Some(AuthError::AuthExecParse(_) | AuthError::AuthExec(_)) => "its exec plugin printed no credential".into(),
-        Some(other) => other.to_string(),
-        None => causes(error).last().unwrap_or(error).to_string(),
-    }
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

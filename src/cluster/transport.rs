@@ -21,6 +21,7 @@ use tokio::{
 use super::{
     Error,
     attempt::{AttemptError, BROKEN, PATIENCE, TIMED_OUT, retryable},
+    auth::{Login, Session},
     breaker::Breaker,
     discovery::Discovery,
 };
@@ -40,7 +41,7 @@ pub struct Cluster {
     pub server: String,
     pub limits: Limits,
     pub(super) credentials_hint: String,
-    client: kube::Client,
+    login: Login,
     turns: Semaphore,
     pub(super) down: Breaker,
     last_answer: Mutex<Option<Instant>>,
@@ -80,19 +81,13 @@ impl Request {
 }
 
 impl Cluster {
-    pub(super) fn new(
-        name: Arc<str>,
-        server: String,
-        credentials_hint: String,
-        client: kube::Client,
-        limits: Limits,
-    ) -> Self {
+    pub(super) fn new(name: Arc<str>, server: String, credentials_hint: String, login: Login, limits: Limits) -> Self {
         Self {
             name,
             server,
             limits,
             credentials_hint,
-            client,
+            login,
             turns: Semaphore::new(limits.concurrency),
             down: Breaker::default(),
             last_answer: Mutex::default(),
@@ -161,6 +156,8 @@ impl Cluster {
     }
 
     async fn attempt(&self, request: &Request) -> Result<Reply, AttemptError> {
+        // Logging in anew may wait for a person, which is no part of the request's time.
+        self.session().await?;
         let exchange = async {
             let (head, body) = self.open(request).await?.into_parts();
             let body = self.read_body(body).await?;
@@ -186,11 +183,18 @@ impl Cluster {
         })
     }
 
+    async fn session(&self) -> Result<Arc<Session>, AttemptError> {
+        self.login.session().await.map_err(|failure| {
+            let diagnostic = self.diagnostic(&format!("cannot be logged in to again: {failure}"));
+            not_sent(diagnostic.hint(failure.hint.as_ref().unwrap_or(&self.credentials_hint)), None)
+        })
+    }
+
     /// Sends the request, and returns a successful response with its body unread.
     pub(super) async fn open(&self, request: &Request) -> Result<Response<Body>, AttemptError> {
         let Request { method, path, body, .. } = request;
         let content_type = if method == Method::PATCH { "application/json-patch+json" } else { "application/json" };
-        let built = http::Request::builder()
+        let mut built = http::Request::builder()
             .method(method)
             .uri(path)
             .header(header::USER_AGENT, concat!("reconcile/", env!("CARGO_PKG_VERSION")))
@@ -200,11 +204,18 @@ impl Cluster {
             .map_err(|error| {
                 AttemptError::Final(Diagnostic::new(format!("cannot {}: {error}", request.action)).into())
             })?;
+        let session = self.session().await?;
+        built.headers_mut().extend(session.authorization.clone().map(|value| (header::AUTHORIZATION, value)));
         let started = Instant::now();
-        let response = self.client.send(built).await.map_err(|error| self.unreachable(&error))?;
+        let response = session.client.send(built).await.map_err(|error| self.unreachable(&error))?;
         let code = response.status().as_u16();
         log::debug!("{}: {method} {path} {code} in {} ms", self.name, started.elapsed().as_millis());
+        if code == 401 && self.login.note_refusal(&session) {
+            let diagnostic = self.diagnostic("refuses the credentials (401)").hint(&self.credentials_hint);
+            return Err(not_sent(diagnostic, Some(Duration::ZERO)));
+        }
         if response.status().is_success() {
+            session.note_acceptance();
             return Ok(response);
         }
         let (head, body) = response.into_parts();
@@ -230,4 +241,9 @@ impl Cluster {
             *last = Some(Instant::now());
         }
     }
+}
+
+/// A failure to log in. Nothing was carried out, so a write may be sent again too.
+fn not_sent(diagnostic: Diagnostic, retry_after: Option<Duration>) -> AttemptError {
+    AttemptError::Retryable { failure: diagnostic.into(), price: BROKEN, may_have_arrived: false, retry_after }
 }
