@@ -24,7 +24,7 @@ fn encrypted_credentials_open_with_the_right_key_and_a_wrong_one_is_named() {
     });
 }
 
-fn world_with_context() -> World {
+pub fn world_with_context() -> World {
     let world = world();
     world.add(Kind::CODEY, "git");
     world.portal.sql("UPDATE core_controlplane SET api_credentials = NULL");
@@ -38,7 +38,7 @@ fn diff_as(world: &World, user: Value) -> sandbox::Output {
     world.run(&["--diff", "--request-timeout", "5s", "--kubeconfig", &world.write_kubeconfig(&kubeconfig)])
 }
 
-fn plugin(world: &World, script: &str) -> Value {
+pub fn plugin(world: &World, script: &str) -> Value {
     let path = world.write("plugin.sh", script);
     std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o700)).unwrap();
     json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": [path], "interactiveMode": "IfAvailable"}})

@@ -104,6 +104,8 @@ fn a_query_that_tries_to_write_fails() {
             "SELECT name FROM core_controlplane; DELETE FROM core_controlplane",
             "WITH gone AS (DELETE FROM core_controlplane RETURNING name) SELECT name FROM gone",
             "SELECT wipe() AS name",
+            "SELECT 'a' AS name) AS a) AS b ON true; COMMIT; DELETE FROM core_controlplane; SELECT 1 FROM (SELECT) AS c JOIN (SELECT 1 FROM (SELECT 1",
+            "SELECT set_config('transaction_read_only', 'off', true) AS name, wipe()",
         ];
         for query in attempts {
             world.write_config(format!("queries:\n  control_planes: {query}\n"));
@@ -111,4 +113,25 @@ fn a_query_that_tries_to_write_fails() {
             assert_eq!(world.portal.sql("SELECT name FROM core_controlplane").len(), 2);
         }
     });
+}
+
+#[test]
+fn a_query_may_hold_semicolons_and_its_values_read_as_they_are_cast_to_text() {
+    let world = World::on(BINARY, sandbox::Database::Postgres);
+    let git = world.add(Kind::CODEY, "git");
+    let identity = format!(
+        "'zone-a' AS control_plane, '{}' AS namespace, 'git' AS name, 'codey.io/v1' AS api_version, 'CodeyInstance' AS kind",
+        git.namespace,
+    );
+    let values =
+        ["true", "inet '10.0.0.1'", "inet '::1'", "inet '10.0.0.1/8'", "0.1::float8", "date '2030-01-02'", "'a;b'"];
+    for value in values {
+        let query = format!("SELECT {identity}, {value} AS extra");
+        world.write_config(
+            json!({"queries": {"instances": query}, "annotations": {"extra": "{{ row.extra }}"}}).to_string(),
+        );
+        let cast = world.portal.sql(&format!("SELECT CAST({value} AS text)")).remove(0).remove(0);
+        assert_eq!(changes(&world.run_json(&["--diff", "--instance", "git"]), "git")[0][2], json!(cast));
+    }
+    world.run(&["--diff", "--instance", "git'; --"]).assert_code(2).assert_contains("matches nothing");
 }

@@ -42,8 +42,11 @@ pub fn build(config: &Config, identity: Option<&Identity>) -> Result<kube::Clien
 
     let unsupported =
         || Diagnostic::new("its proxy is not supported").hint("use an http://, https:// or socks5:// proxy");
-    let proxy =
-        Matcher::builder().all(proxy.to_string()).build().intercept(&config.cluster_url).ok_or_else(unsupported)?;
+    let proxy = Matcher::builder()
+        .all(proxy.to_string())
+        .build_lossy()
+        .intercept(&config.cluster_url)
+        .ok_or_else(unsupported)?;
     match proxy.uri().scheme_str() {
         Some("http" | "https") => {
             let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpsConnector::from((tcp, tls.clone())));

@@ -20,10 +20,12 @@
 //! | Make instances become ready, or not | [`World::controller`], [`Behaviour`] |
 //! | Log requests, inject faults, act mid-run | [`World::proxy`], [`Fault`], [`TcpProxy`] |
 //! | Refuse or rewrite writes | [`World::validating_webhook`], [`World::mutating_webhook`] |
+//! | Reach PostgreSQL by TLS, a standby or a pooler | [`PrivatePostgres`], [`PgBouncer`] |
 //! | Limit permissions | [`Cluster::user_with_verbs`], [`Portal::set_credentials`] |
 //!
 //! The servers start on first use, are shared by the tests of one process, and die with it.
 //! Programs that are not installed come from conda-forge, through micromamba or else py-rattler.
+//! PgBouncer comes from apt, unpacked beside them.
 //!
 //! | Variable | Effect |
 //! |---|---|
@@ -60,7 +62,9 @@ pub use runtime::eventually;
 pub use rustix::process::Signal;
 pub use servers::cluster::Cluster;
 pub use servers::install::kubectl;
-pub use servers::pki::unrelated_authority;
+pub use servers::pgbouncer::{PgBouncer, PoolMode};
+pub use servers::pki::{Draft, Pem, authority_pem, certificate_of, revocation_list, unrelated_authority};
+pub use servers::private_postgres::{PrivatePostgres, psql};
 pub use world::{World, WorldState};
 
 /// The control plane that instances are on by default.

@@ -21,6 +21,7 @@ struct State {
     is_cut: AtomicBool,
     is_silent: AtomicBool,
     accepted: AtomicUsize,
+    round_trips: AtomicUsize,
     sockets: Mutex<Vec<Weak<TcpStream>>>,
 }
 
@@ -48,6 +49,12 @@ impl TcpProxy {
     /// How many connections it has accepted.
     pub fn connections(&self) -> usize {
         self.state.accepted.load(SeqCst)
+    }
+
+    /// How often a client has had an answer to something that it sent, over all connections. Connecting
+    /// counts as one.
+    pub fn round_trips(&self) -> usize {
+        self.state.round_trips.load(SeqCst) + self.connections()
     }
 
     /// Closes every connection, and each new one at once.
@@ -88,17 +95,29 @@ impl State {
         server.set_nodelay(true)?;
         sockets.extend([&client, &server].map(Arc::downgrade));
         let established = Instant::now() + round_trip;
-        self.relay(client.clone(), server.clone(), established, round_trip / 2);
-        self.relay(server, client, established, round_trip / 2);
+        let is_awaited = Arc::new(AtomicBool::new(false));
+        let (asked, state) = (is_awaited.clone(), self.clone());
+        let on_request = move || asked.store(true, SeqCst);
+        let on_answer = move || _ = state.round_trips.fetch_add(is_awaited.swap(false, SeqCst).into(), SeqCst);
+        self.relay(client.clone(), server.clone(), established, round_trip / 2, on_request);
+        self.relay(server, client, established, round_trip / 2, on_answer);
         Ok(())
     }
 
     /// Uses threads, since tokio's timers round up to whole milliseconds.
-    fn relay(self: &Arc<Self>, from: Arc<TcpStream>, to: Arc<TcpStream>, established: Instant, delay: Duration) {
+    fn relay(
+        self: &Arc<Self>,
+        from: Arc<TcpStream>,
+        to: Arc<TcpStream>,
+        established: Instant,
+        delay: Duration,
+        on_read: impl Fn() + Send + 'static,
+    ) {
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
             let mut buffer = vec![0; 64 * 1024];
             while let Ok(length @ 1..) = (&*from).read(&mut buffer) {
+                on_read();
                 let due = Instant::now().max(established) + delay;
                 if sender.send((due, buffer[..length].to_vec())).is_err() {
                     break;

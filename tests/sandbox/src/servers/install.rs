@@ -50,7 +50,7 @@ pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
-fn servers_folder() -> PathBuf {
+pub(crate) fn servers_folder() -> PathBuf {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
     let folder = env::var_os("SANDBOX_SERVERS").map_or_else(|| workspace.join("target/servers"), PathBuf::from);
     fs::create_dir_all(&folder).unwrap_or_else(|error| panic!("cannot create {}: {error}", folder.display()));

@@ -4,6 +4,8 @@ pub(crate) mod cluster;
 mod crds;
 mod etcd;
 pub(crate) mod install;
+pub(crate) mod pgbouncer;
 pub(crate) mod pki;
 pub(crate) mod postgres;
+pub(crate) mod private_postgres;
 pub(crate) mod supervisor;

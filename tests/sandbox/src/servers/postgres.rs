@@ -19,7 +19,7 @@ const NOBODY: u32 = 65534;
 pub(crate) struct Postgres {
     pub(crate) address: SocketAddr,
     pub(crate) password: String,
-    _processes: (Server, Scratch),
+    _processes: (Server, Installation),
 }
 
 impl Postgres {
@@ -33,31 +33,31 @@ impl Postgres {
     }
 
     fn start() -> Self {
-        let mut prefix = install::postgres_prefix();
-        let is_root = rustix::process::geteuid().is_root();
-        let scratch = if is_root && !is_public(&std::env::temp_dir()) {
-            Scratch::under(Path::new("/tmp"))
-        } else {
-            Scratch::new()
-        };
+        let installation = Installation::new();
+        let (address, password) = (free_address(), installation.init());
+        let server = installation.serve(address, &password, &["--unix_socket_directories=".into()]);
+        Self { address, password, _processes: (server, installation) }
+    }
+}
+
+/// PostgreSQL's programs, and a folder in which they may run. The data is in its subfolder `data`.
+pub(super) struct Installation {
+    prefix: PathBuf,
+    pub(super) scratch: Scratch,
+}
+
+impl Installation {
+    pub(super) fn new() -> Self {
+        let (prefix, scratch) = (install::postgres_prefix(), public_scratch());
+        let prefix = if is_root() && !is_public(&prefix) { public_copy(&prefix, &scratch) } else { prefix };
+        Self { prefix, scratch }
+    }
+
+    /// Creates the data folder, and returns the password of the superuser `portal`.
+    pub(super) fn init(&self) -> String {
         let password = random_secret();
-        let password_file = scratch.write("password", &password);
-        if is_root {
-            if !is_public(&prefix) {
-                prefix = public_copy(&prefix, &scratch);
-            }
-            for path in [&scratch.path, Path::new(&password_file)] {
-                chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
-            }
-        }
-        let unprivileged = |mut command: Command| {
-            if is_root {
-                command.uid(NOBODY).gid(NOBODY);
-            }
-            command.env("LC_ALL", "C").env_remove("TZ").current_dir(&scratch.path);
-            command
-        };
-        run(unprivileged(Command::new(prefix.join("bin/initdb"))).args([
+        self.write("password", &password);
+        run(self.program("initdb").args([
             "--pgdata=data",
             "--username=portal",
             "--pwfile=password",
@@ -65,23 +65,62 @@ impl Postgres {
             "--encoding=UTF8",
             "--no-sync",
         ]));
-        let address = free_address();
-        let mut command = unprivileged(Server::command(&prefix.join("bin/postgres"), "QUIT"));
+        password
+    }
+
+    pub(super) fn serve(&self, address: SocketAddr, password: &str, arguments: &[String]) -> Server {
+        let mut command = self.unprivileged(Server::command(&self.prefix.join("bin/postgres"), "QUIT"));
         command.args([
             "-Ddata",
             &format!("--port={}", address.port()),
             "--listen_addresses=127.0.0.1",
-            "--unix_socket_directories=",
             "--max_connections=300",
             "--fsync=off",
         ]);
-        let url = url(address, &password, "postgres");
-        let server = Server::start("postgres", command, &scratch, || block_on(PgConnection::connect(&url)).is_ok());
-        Self { address, password, _processes: (server, scratch) }
+        command.args(arguments);
+        let url = url(address, password, "postgres");
+        Server::start("postgres", command, &self.scratch, || block_on(PgConnection::connect(&url)).is_ok())
+    }
+
+    /// Writes a file that only the server may read.
+    pub(super) fn write(&self, name: &str, contents: &str) {
+        let path = self.scratch.write(name, contents);
+        std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600)).unwrap();
+        hand_to_nobody(path);
+    }
+
+    pub(super) fn program(&self, name: &str) -> Command {
+        self.unprivileged(Command::new(self.prefix.join("bin").join(name)))
+    }
+
+    fn unprivileged(&self, mut command: Command) -> Command {
+        if is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command.env("LC_ALL", "C").env("HOME", &self.scratch.path).env_remove("TZ").current_dir(&self.scratch.path);
+        command
     }
 }
 
-fn url(address: SocketAddr, password: &str, database: &str) -> String {
+pub(super) fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// A folder for a server that will not run as root.
+pub(super) fn public_scratch() -> Scratch {
+    let is_out_of_reach = is_root() && !is_public(&std::env::temp_dir());
+    let scratch = if is_out_of_reach { Scratch::under(Path::new("/tmp")) } else { Scratch::new() };
+    hand_to_nobody(&scratch.path);
+    scratch
+}
+
+pub(super) fn hand_to_nobody(path: impl AsRef<Path>) {
+    if is_root() {
+        chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+}
+
+pub(super) fn url(address: SocketAddr, password: &str, database: &str) -> String {
     format!("postgres://portal:{password}@{address}/{database}")
 }
 
