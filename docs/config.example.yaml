@@ -1,7 +1,7 @@
 # reconcile's config file. Every key is optional. Paths start from this file's folder.
 
 # RECONCILE_DATABASE_URL keeps the password out of this file.
-database_url: postgres://reconcile@db.example.com/portal?sslmode=verify-full
+database_url: postgres://reconcile@db.example.com/portal
 
 # The journal and force-delete's backups.
 state_dir: ~/.local/state/reconcile

@@ -92,6 +92,7 @@ fn every_way_to_name_a_database_leads_where_it_leads_psql() {
     let (closed, silent) = (unheard.local_addr().unwrap(), silent.address());
 
     let (tls, by_socket) = ("portal.postgres.tls.primary", "portal.postgres.socket.primary");
+    let read_only = "default_transaction_read_only%3Don";
     let urls = [
         (format!("postgresql://portal:{password}@{address}/postgres"), tls),
         (format!("postgres://portal:{password}@localhost:{port}/template1?"), "portal.template1.tls.primary"),
@@ -109,8 +110,10 @@ fn every_way_to_name_a_database_leads_where_it_leads_psql() {
             tls,
         ),
         (
-            format!("postgres://portal:{password}@{address}/postgres?options=-c%20role%3Dtrusted"),
-            "trusted.postgres.tls.primary",
+            format!(
+                "postgres://portal:{password}@{address}/postgres?options=-c%20{read_only}&target_session_attrs=read-only"
+            ),
+            tls,
         ),
         (format!("postgres://by_text:a?b#c+d:e@{address}/postgres"), "by_text.postgres.tls.primary"),
         (format!("postgres://by_md5:{password}@{address}/postgres"), "by_md5.postgres.tls.primary"),
