@@ -32,8 +32,6 @@ mod parsers;
 mod planted_secrets;
 mod poolers;
 mod properties;
-mod properties;
-mod question;
 mod question;
 mod redaction;
 mod renewal;
