@@ -27,3 +27,4 @@ mod report;
 pub mod rollout;
 pub mod scan;
 mod store;
+mod tls;

@@ -2,11 +2,7 @@
 
 use super::diff;
 use crate::{
-    model::{
-        Change, Diagnostic, FieldChange, FieldPath, Kind, Object, Segment, WARNING_NOTE,
-        redact::{self, Secrets},
-        text,
-    },
+    model::{Change, Diagnostic, FieldChange, FieldPath, Kind, Object, Segment, WARNING_NOTE, redact::Secrets, text},
     profile::Profile,
 };
 
@@ -48,7 +44,7 @@ pub fn check_kept(
                 .hint("correct the value in the portal")
         }
         (Some(_), Some(kept)) => {
-            let kept = redact::mask(path, kept, lost.sensitive).to_string();
+            let kept = lost.mask(kept).to_string();
             Diagnostic::new(format!("the server changes {path} to {}", text::shortened(&kept, 120)))
                 .hint("a webhook or the schema does that; ask for a value that it keeps")
         }
@@ -66,6 +62,13 @@ pub fn rejection(live: &Object, change: &Change, message: String) -> Diagnostic 
         None => "correct the value in the portal".into(),
     };
     Diagnostic::new(format!("the server refuses it: {message}")).hint(hint)
+}
+
+/// A note for each field that a rollback removes and that comes back as it was, which no diff shows.
+pub fn put_back_notes(sent: &Change, result: &Object) -> Vec<String> {
+    let removed = sent.intended().filter(|field| field.new.is_none());
+    let put_back = removed.filter(|field| result.get(&field.path) == field.old.as_ref());
+    put_back.map(|field| format!("{} stays as it is, because the server puts it back", field.path)).collect()
 }
 
 /// A note for each `Warning` header, which reads `299 - "text"`.

@@ -103,6 +103,22 @@ fn a_rollback_keeps_a_grown_disk_and_restores_the_rest() {
 }
 
 #[test]
+fn a_rollback_of_a_whole_list_restores_all_in_it_but_a_disk_and_a_zero() {
+    let world = world();
+    let sets =
+        |disk: &str, replicas: u8, mode: &str| json!([{"name": "a", "disk": disk, "replicas": replicas, "mode": mode}]);
+    let w = widget(
+        &world,
+        json!({"settings": {"sets": sets("1Gi", 0, "old")}}),
+        json!({"spec.settings.sets": sets("2Gi", 3, "new")}),
+    );
+    let run = run_id(&apply(&world, &NOW).assert_code(0));
+    let undone = roll_back(&world, &run, &NOW).assert_code(1);
+    assert_says(&reason(&undone, "w"), &["sets[name=a].disk", "sets[name=a].replicas"]);
+    assert_eq!(w.at("/spec/settings/sets"), sets("2Gi", 3, "old"));
+}
+
+#[test]
 fn images_and_dates_are_ordered_and_the_diff_says_where_there_is_no_order() {
     let world = world();
     let w = widget(&world, json!({}), json!({}));
@@ -200,6 +216,9 @@ fn the_usual_fields_are_guarded_without_a_profile() {
         ("claim.resources.requests.storage", json!("1Ti"), json!("1Gi"), true),
         ("diskSizeGiB", json!(100), json!(10), true),
         ("size", json!("10Gi"), json!("5Gi"), true),
+        ("size", json!("500Mi"), json!("100Mi"), true),
+        ("storageLimit", json!("10Gi"), json!("5Gi"), true),
+        ("blockStorage.request", json!("10Gi"), json!("5Gi"), true),
         ("disk", json!("10Gi"), json!(null), true),
         ("replicas", json!(2), json!(0), true),
         ("numberOfInstances", json!(null), json!(0), true),
@@ -213,6 +232,8 @@ fn the_usual_fields_are_guarded_without_a_profile() {
         ("disk", json!("10Gi"), json!("20Gi"), false),
         ("size", json!(5), json!(3), false),
         ("storage.cacheSize", json!("4Gi"), json!("2Gi"), false),
+        ("storage.blockSize", json!("8Ki"), json!("4Ki"), false),
+        ("disk.iops", json!(3000), json!(1000), false),
         ("memory.size", json!("4Gi"), json!("2Gi"), false),
         ("uploadLimit", json!("4Gi"), json!("2Gi"), false),
         ("resources.limits.ephemeral-storage", json!("4Gi"), json!("2Gi"), false),
@@ -229,6 +250,13 @@ fn the_usual_fields_are_guarded_without_a_profile() {
         let (change, refusal) = judged(&spec, &json!({format!("spec.{path}"): new}));
         assert!(!change.is_empty() && refusal.is_some() == is_refused, "{path} from {old} to {new}: {refusal:?}");
     }
+}
+
+#[test]
+fn one_dropped_item_is_found_in_a_very_long_list() {
+    let users: Vec<_> = (0..20_000).map(|index| json!({"name": format!("user-{index}")})).collect();
+    let (_, refusal) = judged(&json!({"users": users}), &json!({"spec.users": users[..19_999]}));
+    assert_eq!(refusal.unwrap(), "spec.users[name=user-19999] would be lost with its fields (name)");
 }
 
 #[test]

@@ -7,7 +7,11 @@ use serde_json::Value;
 
 use crate::{
     model::{Change, FieldPath, Object, Segment, Source, items, redact, text::shortened},
-    profile::{Profile, compare::scalar_text, quantity::Quantity},
+    profile::{
+        Profile,
+        compare::{same, scalar_text},
+        quantity::Quantity,
+    },
 };
 
 /// One value that differs, at any depth. A parent comes just before what is in it.
@@ -57,6 +61,24 @@ impl<'a> Edits<'a> {
         named.may_name(&edit.path) && named.segments().iter().enumerate().all(fits)
     }
 
+    /// The change without these edits. A whole list is still written, with the old values in it.
+    pub fn without(&self, change: &Change, dropped: &[&Edit]) -> Change {
+        let mut after = self.after.clone();
+        let mut change = change.clone();
+        change.fields.retain_mut(|field| {
+            let inside: Vec<_> = dropped.iter().filter(|edit| edit.path.starts_with(&field.path)).collect();
+            if inside.is_empty() || !field.new.as_ref().is_some_and(Value::is_array) {
+                return inside.is_empty();
+            }
+            for edit in inside {
+                after.set(&edit.path, edit.old.cloned());
+            }
+            field.new = after.get(&field.path).cloned();
+            !same(self.profile, &field.path, field.new.as_ref(), field.old.as_ref())
+        });
+        change
+    }
+
     /// A value as a message may show it.
     pub fn shown(&self, path: &FieldPath, value: Option<&Value>) -> String {
         let Some(value) = value else { return "its default".into() };
@@ -92,12 +114,15 @@ fn collect<'a>(edit: Edit<'a>, all: &mut Vec<Edit<'a>>) {
     // No guard looks into a list of plain values, and such a list can be long.
     if old.iter().chain(new).any(|item| item.is_object() || item.is_array()) {
         let successors = items::successors(old, new);
+        let mut predecessors = vec![None; new.len()];
         for (index, label) in items::labels(old).into_iter().enumerate() {
-            children.extend(successors[index].is_none().then(|| inner(label, old.get(index), None)));
+            match successors[index] {
+                Some(successor) => predecessors[successor] = old.get(index),
+                None => children.push(inner(label, old.get(index), None)),
+            }
         }
         for (index, label) in items::labels(new).into_iter().enumerate() {
-            let before = successors.iter().position(|successor| *successor == Some(index));
-            children.push(inner(label, before.map(|before| &old[before]), new.get(index)));
+            children.push(inner(label, predecessors[index], new.get(index)));
         }
     }
     all.push(edit);

@@ -21,7 +21,8 @@ fn ask(claim: &Instance, version: &str) {
 fn baselines(reader: &Reader, claims: &[Instance]) -> Vec<Baseline> {
     let path: FieldPath = VERSION.parse().unwrap();
     let (old, new) = (Some(json!("14.0.0")), Some(json!("15.0.0")));
-    let fields = vec![FieldChange { path, old, new, source: Source::Hardcoded, sensitive: false }];
+    let fields =
+        vec![FieldChange { path, old, new, source: Source::Hardcoded, sensitive: false, public: Default::default() }];
     let (change, claims) = (Change { fields, ..Change::default() }, live(claims));
     let signals = reader.read(&claims, ONCE).into_iter().zip(&claims);
     signals.map(|(signals, claim)| Baseline::before(reader.profile(), &claim.live, &signals, &change)).collect()

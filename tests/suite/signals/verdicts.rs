@@ -77,7 +77,14 @@ fn probed(result: ProbeResult, signals: Signals) -> Signals {
 
 fn change(path: &str, old: Value, new: Value) -> Change {
     let [old, new] = [old, new].map(|value| Some(value).filter(|value| !value.is_null()));
-    let field = FieldChange { path: path.parse().unwrap(), old, new, source: Source::Hardcoded, sensitive: false };
+    let field = FieldChange {
+        path: path.parse().unwrap(),
+        old,
+        new,
+        source: Source::Hardcoded,
+        sensitive: false,
+        public: Default::default(),
+    };
     Change { fields: vec![field], ..Change::default() }
 }
 
