@@ -351,3 +351,11 @@ fn the_lines_that_a_hint_offers_are_a_valid_config() {
         assert!(config.profiles.of(&kind).probe.is_some());
     }
 }
+
+#[test]
+fn a_cause_survives_redaction_where_a_service_is_named_like_a_secret() {
+    for name in ["keycloakx-0", "valkey-0", "passbolt-0"] {
+        let why = current(&claim(), &with(&[crashing(name)])).describe().to_owned();
+        assert_eq!(reconcile::model::redact::Secrets::default().redact(&why), why);
+    }
+}
