@@ -89,6 +89,14 @@ fn a_column_that_is_too_large_or_too_deep() {
 }
 
 #[test]
+fn a_line_of_a_mebibyte_that_is_full_of_secrets_is_masked_within_the_caps() {
+    let world = world();
+    let line: String = (0..30).map(|number| format!("token={number}{} ", "x".repeat(MIB / 30))).collect();
+    widget(&world, json!({}), json!({"spec.description": line.trim_end()}));
+    assert_eq!(changes(&capped(&world, &[]).assert_code(1), "w")[0][2], "token=***");
+}
+
+#[test]
 fn a_duration_of_more_than_thirty_days() {
     let world = world();
     capped(&world, &["--timeout", "30d"]).assert_code(0);

@@ -123,6 +123,15 @@ fn a_secret_from_a_text_is_struck_from_a_message_without_the_rest_of_its_line() 
     assert_eq!(secrets.redact("tried one fine day, s3same and opensesame on db"), "tried ***, *** and *** on db");
 }
 
+#[test]
+fn a_long_secret_is_struck_whole_and_found_in_other_values() {
+    let secret = "ü1".repeat(1000);
+    let mut secrets = Secrets::default();
+    secrets.register(&FieldPath::of(&["spec", "password"]), &json!(secret), false);
+    assert_eq!(secrets.redact(&format!("tried {secret}")), "tried ***");
+    assert!(secrets.occur_in(&json!(format!("a copy: {secret}"))));
+}
+
 /// Quadratic work on any of these takes minutes, and linear work well under a second.
 #[test]
 fn the_time_grows_with_the_length_of_a_text_and_no_faster() {

@@ -10,6 +10,14 @@ const SHORTEST_COPY: usize = 6;
 /// A shorter secret is struck from a message only in quotes. Striking every "1" would leave nothing to read.
 const SHORTEST_ECHO: usize = 4;
 
+/// A secret of this many bytes or more is known by its start, which bounds the memory that a search needs.
+pub const LONG: usize = 1024;
+
+/// As much of a secret as is kept to look for it.
+pub fn start_of(secret: &str) -> String {
+    secret[..secret.ceil_char_boundary(LONG)].to_owned()
+}
+
 #[derive(Clone, Default)]
 pub struct Known {
     secrets: BTreeSet<String>,
@@ -33,6 +41,8 @@ impl Known {
     pub fn echoes_in(&self, message: &str) -> impl Iterator<Item = Range<usize>> {
         let all_spellings = || self.secrets.iter().flat_map(|secret| spellings(secret)).collect();
         places(self.echoes.get_or_init(|| searcher(all_spellings())), message)
+            // Where a long one ends is not known.
+            .map(|found| if found.len() >= LONG { found.start..message.len() } else { found })
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{
     MASK, embedded_json,
     hint::Style,
-    known::Known,
+    known::{self, Known},
     merged,
     names::{self, Naming},
     shapes, text, with_masks,
@@ -154,9 +154,10 @@ impl Masker<'_> {
         if found.hidden.is_empty() {
             return text.to_owned();
         }
-        let secrets = || found.secrets.iter().map(|secret| secret.to_string());
+        let secrets = || found.secrets.iter().copied().map(known::start_of);
         let mut known = Known::default();
-        known.extend(secrets());
+        // A copy of a long one would be only half hidden here. It is left for `occur_in`, which hides the field.
+        known.extend(secrets().filter(|secret| secret.len() < known::LONG));
         self.secrets.extend(secrets());
         found.hidden.extend(known.copies_in(text));
         let hidden = merged(found.hidden);
@@ -166,9 +167,9 @@ impl Masker<'_> {
 
     fn hide(&mut self, secret: &str) -> Value {
         self.hidden.push(secret.to_owned());
-        self.secrets.push(secret.to_owned());
+        self.secrets.push(known::start_of(secret));
         // A file under a sensitive key holds secrets that a server may repeat one at a time.
-        self.secrets.extend(text::find(secret, Style::Value).secrets.into_iter().map(String::from));
+        self.secrets.extend(text::find(secret, Style::Value).secrets.into_iter().map(known::start_of));
         MASK.into()
     }
 }
