@@ -47,13 +47,21 @@ fn each_sslmode_trusts_what_it_trusts_in_psql() {
     beside.both_connect(&elsewhere("sslmode=verify-ca&sslrootcert=right.crt"), &[], TLS);
     beside.both_refuse(&elsewhere("sslmode=verify-full&sslrootcert=right.crt"), &[], "not for the name db.example.com");
 
-    // psql has these from version 16 on.
-    assert_eq!(beside.reconcile(&with("sslrootcert=system"), PUBLIC).as_deref(), Ok(TLS));
-    beside.refuses(&with("sslrootcert=system"), &[("SSL_CERT_FILE", "wrong.crt")], &[UNSIGNED]);
-    beside.refuses(&with("sslrootcert=system&sslmode=verify-ca"), PUBLIC, &["only with sslmode=verify-full"]);
-    assert_eq!(beside.reconcile(&with("require_auth=scram-sha-256"), &[]).as_deref(), Ok(TLS));
-    beside.refuses(&as_user("by_text", "require_auth=!password,!md5"), &[], &["method password"]);
-    beside.refuses(&as_user("trusted", "require_auth=scram-sha-256"), &[], &["method none"]);
+    let hostless = with("host=&hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=right.crt");
+    beside.both_refuse(&hostless, &[], "needs a host");
+
+    let newer = beside.since_version(&server, 16);
+    newer.both_connect(&with("sslrootcert=system"), PUBLIC, TLS);
+    newer.both_refuse(&with("sslrootcert=system"), &[("SSL_CERT_FILE", "wrong.crt")], UNSIGNED);
+    newer.both_refuse(&with("sslrootcert=system&sslmode=verify-ca"), PUBLIC, "only with sslmode=verify-full");
+    newer.both_connect(&with("require_auth=scram-sha-256"), &[], TLS);
+    newer.both_refuse(&as_user("by_text", "require_auth=!password,!md5"), &[], "method password");
+    newer.both_refuse(&as_user("trusted", "require_auth=scram-sha-256"), &[], "method none");
+    let direct = with("sslmode=require&sslnegotiation=direct");
+    match server.major_version() {
+        17.. => beside.both_connect(&direct, &[], TLS),
+        _ => beside.both_refuse(&direct, &[], "cannot read the portal database"),
+    }
 
     beside.both_connect(&with("sslmode=require&channel_binding=require"), &[], TLS);
     for url in [with("sslmode=disable"), as_user("by_md5", ""), as_user("by_text", ""), as_user("trusted", "")] {

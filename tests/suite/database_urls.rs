@@ -17,6 +17,7 @@ const SESSION: &str = "SELECT concat_ws('.', current_user, current_database(),
 pub struct BesidePsql {
     pub world: World,
     password: String,
+    skips_psql: bool,
 }
 
 pub type Variables<'a> = &'a [(&'a str, &'a str)];
@@ -29,7 +30,12 @@ impl BesidePsql {
         let instances = format!("SELECT {identity}, name FROM ({SESSION}) AS session");
         let queries = serde_json::json!({"control_planes": "SELECT 'zone' AS name", "instances": instances});
         world.write_config(format!("queries: {queries}"));
-        Self { world, password: server.password.clone() }
+        Self { world, password: server.password.clone(), skips_psql: false }
+    }
+
+    /// For cases that only a later psql understands. With an earlier one, reconcile runs them alone.
+    pub fn since_version(&self, server: &PrivatePostgres, major: u32) -> Self {
+        Self { world: self.world.clone(), password: self.password.clone(), skips_psql: server.major_version() < major }
     }
 
     pub fn write_private(&self, name: &str, contents: &str) -> String {
@@ -59,13 +65,15 @@ impl BesidePsql {
 
     #[track_caller]
     pub fn both_connect(&self, url: &str, variables: Variables, session: &str) {
-        assert_eq!(self.psql(url, variables).as_deref(), Ok(session), "psql with {url} {variables:?}");
+        if !self.skips_psql {
+            assert_eq!(self.psql(url, variables).as_deref(), Ok(session), "psql with {url} {variables:?}");
+        }
         assert_eq!(self.reconcile(url, variables).as_deref(), Ok(session), "{url} {variables:?}");
     }
 
     #[track_caller]
     pub fn both_refuse(&self, url: &str, variables: Variables, why: &str) {
-        assert!(self.psql(url, variables).is_err(), "psql takes {url} {variables:?}");
+        assert!(self.skips_psql || self.psql(url, variables).is_err(), "psql takes {url} {variables:?}");
         self.refuses(url, variables, &[why]);
     }
 
@@ -229,7 +237,7 @@ fn parse(url: &str, variables: Variables) -> Result<Target, reconcile::model::Di
 #[test]
 fn without_an_sslmode_only_this_machine_goes_unverified() {
     use SslMode::*;
-    let cases: [(&str, Variables, &[SslMode]); 12] = [
+    let cases: [(&str, Variables, &[SslMode]); 13] = [
         ("postgres://u@db.example.com/d", &[], &[VerifyFull]),
         ("postgres://u@192.0.2.1,[2001:db8::1]/d", &[], &[VerifyFull, VerifyFull]),
         ("postgres://u@localhost,127.0.0.2,[::1],%2Frun/d", &[], &[Prefer, Prefer, Prefer, Disable]),
@@ -241,6 +249,7 @@ fn without_an_sslmode_only_this_machine_goes_unverified() {
         ("postgres://u@db.example.com/d", &[("PGSSLMODE", "require")], &[Require]),
         ("postgres://u@db.example.com/d?sslmode=disable", &[("PGSSLMODE", "require")], &[Disable]),
         ("postgres://u@localhost/d?sslrootcert=system", &[], &[VerifyFull]),
+        ("postgres://u@localhost/d?requiressl=1", &[("PGSSLMODE", "disable")], &[Require]),
         ("postgres://u@localhost/d", &[("PGREQUIRESSL", "1")], &[Require]),
     ];
     for (url, variables, modes) in cases {

@@ -28,7 +28,6 @@ const KEYWORDS: &[(&str, Option<&str>)] = &[
     ("replication", None),
     ("require_auth", Some("PGREQUIREAUTH")),
     ("requirepeer", Some("PGREQUIREPEER")),
-    ("requiressl", Some("PGREQUIRESSL")),
     ("service", Some("PGSERVICE")),
     ("ssl_max_protocol_version", Some("PGSSLMAXPROTOCOLVERSION")),
     ("ssl_min_protocol_version", Some("PGSSLMINPROTOCOLVERSION")),
@@ -82,7 +81,7 @@ impl Parameters {
             parameters.fill(known(pairs).map_err(|diagnostic| diagnostic.about(format_args!("service {service}")))?);
         }
         parameters.fill(KEYWORDS.iter().filter_map(|&(key, variable)| Some((key, environment(variable?)?))));
-        if parameters.get("requiressl").is_some_and(|value| value.starts_with('1')) {
+        if environment("PGREQUIRESSL").is_some_and(|value| value.starts_with('1')) {
             parameters.fill([("sslmode", "require".into())]);
         }
         for (key, harmless, advice) in UNSUPPORTED {
@@ -161,6 +160,11 @@ fn known(pairs: Pairs) -> Result<Vec<(&'static str, String)>, Diagnostic> {
     let keywords = || KEYWORDS.iter().map(|(key, _)| *key);
     let mut known: Vec<(&str, String)> = Vec::new();
     for (key, value) in pairs {
+        // The old spelling of sslmode. Turning it off leaves the default.
+        if key == "requiressl" {
+            known.extend(value.starts_with('1').then(|| ("sslmode", "require".into())));
+            continue;
+        }
         let Some(keyword) = keywords().find(|keyword| *keyword == key) else {
             let hint = text::did_you_mean(&key, keywords());
             // It may be the rest of a password that has a blank or & in it.

@@ -59,6 +59,10 @@ impl Ssl {
             return Err(invalid("sslrootcert=system goes only with sslmode=verify-full")
                 .hint("anyone can get a certificate from a public authority, so write sslmode=verify-full"));
         }
+        if mode == Some(SslMode::VerifyFull) && parameters.get("host").is_none() && parameters.get("hostaddr").is_some()
+        {
+            return Err(invalid("sslmode=verify-full needs a host").hint("add host=NAME, as the certificate has it"));
+        }
         let is_direct = parameters.choice("sslnegotiation", &[("postgres", false), ("direct", true)])? == Some(true);
         if is_direct && mode < Some(SslMode::Require) {
             return Err(invalid("sslnegotiation=direct needs TLS").hint("write sslmode=require or a stricter one"));

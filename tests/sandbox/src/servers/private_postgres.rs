@@ -79,6 +79,11 @@ impl PrivatePostgres {
         self.server = Some(self.installation.serve(self.address, &self.password, &arguments));
     }
 
+    /// That of psql too.
+    pub fn major_version(&self) -> u32 {
+        self.sql("SHOW server_version_num").parse::<u32>().unwrap() / 10_000
+    }
+
     pub fn socket_folder(&self) -> &Path {
         &self.installation.scratch.path
     }
