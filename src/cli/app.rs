@@ -5,6 +5,7 @@ use std::{
     env,
     ffi::OsString,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -137,7 +138,7 @@ impl App {
     pub fn check_output(&self, path: &Path) -> Result<(), Diagnostic> {
         let Ok(target) = path.canonicalize() else { return Ok(()) };
         let database = self.address().ok().and_then(Address::into_file);
-        let mut inputs = self.config.path.iter().cloned().chain(database).chain(self.auth().kubeconfigs);
+        let mut inputs = self.config.path.iter().cloned().chain(database).chain(self.kubeconfigs());
         match inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
             true => Err(Diagnostic::new(format!("{} is a file that reconcile reads", path.display()))
                 .hint("write to another file")),
@@ -145,6 +146,15 @@ impl App {
         }
     }
 
+    fn kubeconfigs(&self) -> Vec<PathBuf> {
+        let configured = self.config.file.kubeconfig.as_deref();
+        match &self.kubeconfig {
+            Some(list) => env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect(),
+            None => vec![self.config.resolve(configured.unwrap_or(Path::new("~/.kube/config")))],
+        }
+    }
+
+    /// Call it before the portal is read: it starts to derive the key to the portal's credentials meanwhile.
     pub fn auth(&self) -> AuthConfig {
         let file = &self.config.file;
         let keys =
@@ -153,15 +163,15 @@ impl App {
             secret_keys: keys("RECONCILE_SECRET_KEY", &file.encryption.secret_keys),
             salt_keys: keys("RECONCILE_SALT_KEY", &file.encryption.salt_keys),
         };
-        let kubeconfigs = match &self.kubeconfig {
-            Some(list) => env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect(),
-            None => vec![self.config.resolve(file.kubeconfig.as_deref().unwrap_or(Path::new("~/.kube/config")))],
-        };
-        let keyring = Keyring::new(&encryption);
+        let keyring = Arc::new(Keyring::new(&encryption));
+        if !keyring.is_empty() {
+            let keyring = keyring.clone();
+            std::thread::spawn(move || keyring.prepare());
+        }
         AuthConfig {
             decrypt: Box::new(move |stored| keyring.open(stored)),
             contexts: file.control_planes.iter().map(|(name, entry)| (name.clone(), entry.context.clone())).collect(),
-            kubeconfigs,
+            kubeconfigs: self.kubeconfigs(),
             is_interactive: self.ui.is_interactive(),
             limits: self.limits,
         }

@@ -25,6 +25,7 @@ impl Session {
     /// Fails if a selector or a configured control plane matches nothing.
     pub async fn open(app: &App, selectors: &Selectors) -> Result<Self, Diagnostic> {
         let (address, file) = (app.address()?, &app.config.file);
+        let auth = app.auth();
         let names = selectors.exact_names().filter(|_| file.holds.is_empty());
         let (mut portal, mut snapshot) =
             Portal::open(&address, &file.queries, names.as_deref(), app.limits.timeout).await?;
@@ -35,7 +36,7 @@ impl Session {
             verified = verify(app, selectors, &snapshot);
         }
         verified?;
-        let control_planes = ControlPlanes::new(snapshot.control_planes, app.auth()).into();
+        let control_planes = ControlPlanes::new(snapshot.control_planes, auth).into();
         Ok(Self { portal, rows: snapshot.rows, control_planes, label: address.to_string() })
     }
 

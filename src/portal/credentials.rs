@@ -28,6 +28,17 @@ impl Keyring {
         Self(pairs.map(|(secret, salt)| (secret.clone(), salt.clone(), OnceLock::new())).collect())
     }
 
+    /// Derives the key that is tried first. It blocks.
+    pub fn prepare(&self) {
+        if let Some((secret, salt, key)) = self.0.first() {
+            key.get_or_init(|| derive(secret, salt));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn open(&self, column: &SecretString) -> Result<Credentials, Diagnostic> {
         // The parser's own message could quote the token.
         let stored: Map<String, Value> = serde_json::from_str(column.expose_secret())
@@ -52,7 +63,7 @@ impl Keyring {
         let mut keys = self.0.iter().map(|(secret, salt, key)| key.get_or_init(|| derive(secret, salt)));
         let plain = keys.find_map(|key| key.decrypt(token).ok());
         plain.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()).ok_or_else(|| {
-            Diagnostic::new(match self.0.is_empty() {
+            Diagnostic::new(match self.is_empty() {
                 true => "its credentials are encrypted, and the secret key or the salt key is not set",
                 false => "its credentials cannot be decrypted: the secret key or the salt key is wrong",
             })
