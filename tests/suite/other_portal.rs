@@ -135,3 +135,26 @@ fn a_query_may_hold_semicolons_and_its_values_read_as_they_are_cast_to_text() {
     }
     world.run(&["--diff", "--instance", "git'; --"]).assert_code(2).assert_contains("matches nothing");
 }
+
+#[test]
+fn a_portal_whose_instances_query_fails_can_still_be_opened_and_locked() {
+    use reconcile::portal::{Address, LockKey, Portal};
+    on_both_databases(|world| {
+        world.add(Kind::CODEY, "git");
+        let address = Address::parse(&world.portal.url().into(), std::path::Path::to_owned).unwrap();
+        let (queries, timeout) = (Default::default(), std::time::Duration::from_secs(60));
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let (mut other, snapshot) = runtime.block_on(Portal::open(&address, &queries, None, timeout)).unwrap();
+        let keys = vec![LockKey::of(&snapshot.rows[0])];
+        world.portal.sql("DROP TABLE core_serviceinstance");
+
+        runtime.block_on(async {
+            assert!(Portal::open(&address, &queries, None, timeout).await.is_err());
+            let (mut portal, snapshot) = Portal::open_without_instances(&address, &queries, timeout).await.unwrap();
+            assert_eq!((snapshot.control_planes.len(), snapshot.rows.len()), (2, 0));
+            assert!(portal.lock(keys.clone(), "the rollback").await.unwrap().is_empty());
+            assert!(portal.read_again(None).await.is_ok());
+            assert_eq!(other.lock(keys, "another").await.unwrap()[0].1, "the rollback");
+        });
+    });
+}
