@@ -28,6 +28,12 @@ _reconcile() {
             reconcile,history)
                 cmd="reconcile__subcmd__history"
                 ;;
+            reconcile,hold)
+                cmd="reconcile__subcmd__hold"
+                ;;
+            reconcile,release)
+                cmd="reconcile__subcmd__release"
+                ;;
             reconcile,rollback)
                 cmd="reconcile__subcmd__rollback"
                 ;;
@@ -41,7 +47,7 @@ _reconcile() {
 
     case "${cmd}" in
         reconcile)
-            opts="-y -n -o -q -v -h -V --diff --yes --save --plan --no-dry-run --answer-timeout --control-plane --service --organization --kind --namespace --instance --only --allow-downgrade --allow-destructive --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --no-wait --events --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help --version status check history rollback force-delete completions"
+            opts="-y -n -o -q -v -h -V --diff --yes --save --plan --no-dry-run --answer-timeout --service --control-plane --organization --instance --stage --where --kind --namespace --only --allow-downgrade --allow-destructive --allow-unverified --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --now --no-wait --events --set --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help --version status check history rollback hold release force-delete completions"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -59,15 +65,27 @@ _reconcile() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --control-plane)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --service)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --control-plane)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --organization)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --where)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -80,10 +98,6 @@ _reconcile() {
                     return 0
                     ;;
                 -n)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --instance)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -115,6 +129,10 @@ _reconcile() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --set)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -124,6 +142,10 @@ _reconcile() {
                     return 0
                     ;;
                 --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -163,21 +185,33 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__check)
-            opts="-n -o -q -v -h --control-plane --service --organization --kind --namespace --instance --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            opts="-n -o -q -v -h --service --control-plane --organization --instance --stage --where --kind --namespace --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --control-plane)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --service)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --control-plane)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --organization)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --where)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -193,10 +227,6 @@ _reconcile() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --instance)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -206,6 +236,10 @@ _reconcile() {
                     return 0
                     ;;
                 --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -245,7 +279,7 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__completions)
-            opts="-o -q -v -h --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help bash elvish fish powershell zsh"
+            opts="-o -q -v -h --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -260,6 +294,10 @@ _reconcile() {
                     return 0
                     ;;
                 --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -299,7 +337,7 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__force__subcmd__delete)
-            opts="-y -o -q -v -h --kind --diff --yes --even-if-live --all-finalizers --grace --timeout --answer-timeout --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            opts="-y -o -q -v -h --kind --diff --yes --even-if-live --all-finalizers --grace --timeout --answer-timeout --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -330,6 +368,10 @@ _reconcile() {
                     return 0
                     ;;
                 --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -369,7 +411,215 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__history)
-            opts="-o -q -v -h --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            opts="-n -o -q -v -h --limit --prune-before --service --control-plane --organization --instance --stage --where --kind --namespace --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --prune-before)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --service)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --control-plane)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --organization)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --where)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kind)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --namespace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --database-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --request-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --concurrency)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                --metrics-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        reconcile__subcmd__hold)
+            opts="-n -o -q -v -h --reason --until --only --service --control-plane --organization --instance --stage --where --kind --namespace --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --reason)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --only)
+                    COMPREPLY=($(compgen -W "hardcoded plan annotations" -- "${cur}"))
+                    return 0
+                    ;;
+                --service)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --control-plane)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --organization)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --where)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kind)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --namespace)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -n)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --database-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --request-timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --concurrency)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -W "text json" -- "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                --metrics-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        reconcile__subcmd__release)
+            opts="-o -q -v -h --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -384,6 +634,10 @@ _reconcile() {
                     return 0
                     ;;
                 --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -423,12 +677,16 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__rollback)
-            opts="-y -n -o -q -v -h --diff --yes --save --plan --no-dry-run --answer-timeout --control-plane --service --organization --kind --namespace --instance --only --allow-downgrade --allow-destructive --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --no-wait --events --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            opts="-y -n -o -q -v -h --since --diff --yes --save --plan --no-dry-run --answer-timeout --service --control-plane --organization --instance --stage --where --kind --namespace --only --allow-downgrade --allow-destructive --allow-unverified --max-changes --retry-failed --waves --max-in-flight --max-failures --timeout --soak --now --no-wait --events --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --save)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -441,15 +699,27 @@ _reconcile() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --control-plane)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --service)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --control-plane)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --organization)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --where)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -462,10 +732,6 @@ _reconcile() {
                     return 0
                     ;;
                 -n)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --instance)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -509,6 +775,10 @@ _reconcile() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --state-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --state-dir)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -545,21 +815,33 @@ _reconcile() {
             return 0
             ;;
         reconcile__subcmd__status)
-            opts="-n -o -q -v -h --no-dry-run --control-plane --service --organization --kind --namespace --instance --only --config --database-url --kubeconfig --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
+            opts="-n -o -q -v -h --no-dry-run --service --control-plane --organization --instance --stage --where --kind --namespace --only --config --database-url --kubeconfig --state-url --state-dir --request-timeout --concurrency --output --color --quiet --verbose --expand --metrics-file --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --control-plane)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
                 --service)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --control-plane)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --organization)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --instance)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --stage)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --where)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -572,10 +854,6 @@ _reconcile() {
                     return 0
                     ;;
                 -n)
-                    COMPREPLY=($(compgen -f "${cur}"))
-                    return 0
-                    ;;
-                --instance)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -592,6 +870,10 @@ _reconcile() {
                     return 0
                     ;;
                 --kubeconfig)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --state-url)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_reconcile_global_optspecs
-    string join \n diff y/yes save= plan= no-dry-run answer-timeout= control-plane= service= organization= kind= n/namespace= instance= only= allow-downgrade allow-destructive max-changes= retry-failed waves= max-in-flight= max-failures= timeout= soak= no-wait events config= database-url= kubeconfig= state-dir= request-timeout= concurrency= o/output= color= q/quiet v/verbose expand metrics-file= h/help V/version
+    string join \n diff y/yes save= plan= no-dry-run answer-timeout= service= control-plane= organization= instance= stage= where= kind= n/namespace= only= allow-downgrade allow-destructive allow-unverified max-changes= retry-failed waves= max-in-flight= max-failures= timeout= soak= now no-wait events set= config= database-url= kubeconfig= state-url= state-dir= request-timeout= concurrency= o/output= color= q/quiet v/verbose expand metrics-file= h/help V/version
 end
 
 function __fish_reconcile_needs_command
@@ -27,25 +27,29 @@ end
 complete -c reconcile -n "__fish_reconcile_needs_command" -l save -d 'With --diff: save what was shown, for --plan' -r -F
 complete -c reconcile -n "__fish_reconcile_needs_command" -l plan -d 'Apply only those changes that are still exactly as in this saved plan' -r -F
 complete -c reconcile -n "__fish_reconcile_needs_command" -l answer-timeout -d 'How long a question waits before it counts as no [default: 15m]' -r
-complete -c reconcile -n "__fish_reconcile_needs_command" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l stage -d 'Only instances in this stage of the config file; rest for those in none' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l where -d 'Only instances whose row has COLUMN=GLOB, or COLUMN!=GLOB' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
-complete -c reconcile -n "__fish_reconcile_needs_command" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l only -d 'Only the fields from this source' -r -f -a "hardcoded\t''
 plan\t''
 annotations\t''"
-complete -c reconcile -n "__fish_reconcile_needs_command" -l max-changes -d 'Leave for a person any change that goes to more instances than this' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l max-changes -d 'Leave for a person any field that differs on more instances of a service than this' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l waves -d 'Sizes of the first waves; the rest follow [default: 1,10%]' -r
-complete -c reconcile -n "__fish_reconcile_needs_command" -l max-in-flight -d 'Instances that may be written and not yet settled [default: 50]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l max-in-flight -d 'Instances that may be written and not yet judged [default: 50]' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l max-failures -d 'Failures that a service may have before its rollout halts [default: 0]' -r
-complete -c reconcile -n "__fish_reconcile_needs_command" -l timeout -d 'How long an instance has to become ready, not counting the soak [default: 15m]' -r
-complete -c reconcile -n "__fish_reconcile_needs_command" -l soak -d 'How long it must stay ready where nothing proves that the change took effect [default: 30s; 5m for the canary of a new version]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l timeout -d 'How long an instance has to become healthy, not counting the soak [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l soak -d 'How long it must stay healthy [default: 30s; 5m for the canary of a new version]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l set -d 'With --diff: show what this hardcoded value would do; the value is JSON, or else text' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_needs_command" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
-complete -c reconcile -n "__fish_reconcile_needs_command" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_needs_command" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_needs_command" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
 complete -c reconcile -n "__fish_reconcile_needs_command" -l request-timeout -d 'How long one request may take [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
 complete -c reconcile -n "__fish_reconcile_needs_command" -s o -l output -d 'The format of the result' -r -f -a "text\t''
@@ -59,8 +63,10 @@ complete -c reconcile -n "__fish_reconcile_needs_command" -s y -l yes -d 'Apply 
 complete -c reconcile -n "__fish_reconcile_needs_command" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-downgrade -d 'Allow a lower version'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-destructive -d 'Allow shrinking a disk, scaling to zero, and removing an object that has fields in it'
-complete -c reconcile -n "__fish_reconcile_needs_command" -l retry-failed -d 'Try a change again that failed or was rolled back'
-complete -c reconcile -n "__fish_reconcile_needs_command" -l no-wait -d 'Write everything now, with no canary and no health check'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l allow-unverified -d 'Go on after a canary whose health cannot be verified'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l retry-failed -d 'Dismiss the failures and blocks of the selected services, and try again'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l now -d 'Skip windows and stages, but not the canary or a halt'
+complete -c reconcile -n "__fish_reconcile_needs_command" -l no-wait -d 'Write with no canary, stages or health check; halts and windows still count'
 complete -c reconcile -n "__fish_reconcile_needs_command" -l events -d 'Also record a Kubernetes Event on each changed instance'
 complete -c reconcile -n "__fish_reconcile_needs_command" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
 complete -c reconcile -n "__fish_reconcile_needs_command" -s v -l verbose -d 'Log each request to stderr'
@@ -70,22 +76,27 @@ complete -c reconcile -n "__fish_reconcile_needs_command" -s V -l version -d 'Pr
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "status" -d 'Show the state and health of every instance, or one instance in detail'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "check" -d 'Test the set-up, from the config file to permissions'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "history" -d 'List past runs, or show one in full'
-complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "rollback" -d 'Undo a run, through the same diff, question and rollout'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "rollback" -d 'Undo a run, through the same diff and question'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "hold" -d 'Keep runs from writing to some instances, or list the holds'
+complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "release" -d 'Lift a hold'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "force-delete" -d 'Remove instances that will not delete'
 complete -c reconcile -n "__fish_reconcile_needs_command" -f -a "completions" -d 'Print completions for a shell'
-complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l stage -d 'Only instances in this stage of the config file; rest for those in none' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l where -d 'Only instances whose row has COLUMN=GLOB, or COLUMN!=GLOB' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l only -d 'Only the fields from this source' -r -f -a "hardcoded\t''
 plan\t''
 annotations\t''"
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
-complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l request-timeout -d 'How long one request may take [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s o -l output -d 'The format of the result' -r -f -a "text\t''
@@ -99,16 +110,19 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s q -l quie
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s v -l verbose -d 'Log each request to stderr'
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -l expand -d 'Show each instance on its own, not in groups'
 complete -c reconcile -n "__fish_reconcile_using_subcommand status" -s h -l help -d 'Print help'
-complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l stage -d 'Only instances in this stage of the config file; rest for those in none' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l where -d 'Only instances whose row has COLUMN=GLOB, or COLUMN!=GLOB' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
-complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l request-timeout -d 'How long one request may take [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s o -l output -d 'The format of the result' -r -f -a "text\t''
@@ -121,10 +135,21 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s q -l quiet
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s v -l verbose -d 'Log each request to stderr'
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -l expand -d 'Show each instance on its own, not in groups'
 complete -c reconcile -n "__fish_reconcile_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l limit -d 'How many runs to list [default: 50; all in JSON]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l prune-before -d 'Remove the finished runs that started before this date, with the old values in them' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l control-plane -d 'Only instances on this control plane' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l stage -d 'Only instances in this stage of the config file; rest for those in none' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l where -d 'Only instances whose row has COLUMN=GLOB, or COLUMN!=GLOB' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
-complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l request-timeout -d 'How long one request may take [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s o -l output -d 'The format of the result' -r -f -a "text\t''
@@ -137,28 +162,32 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s q -l qui
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s v -l verbose -d 'Log each request to stderr'
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -l expand -d 'Show each instance on its own, not in groups'
 complete -c reconcile -n "__fish_reconcile_using_subcommand history" -s h -l help -d 'Print help'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l since -d 'Undo this run and all later ones, within the selectors' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l save -d 'With --diff: save what was shown, for --plan' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l plan -d 'Apply only those changes that are still exactly as in this saved plan' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l answer-timeout -d 'How long a question waits before it counts as no [default: 15m]' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l control-plane -d 'Only instances on this control plane' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l stage -d 'Only instances in this stage of the config file; rest for those in none' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l where -d 'Only instances whose row has COLUMN=GLOB, or COLUMN!=GLOB' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l only -d 'Only the fields from this source' -r -f -a "hardcoded\t''
 plan\t''
 annotations\t''"
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-changes -d 'Leave for a person any change that goes to more instances than this' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-changes -d 'Leave for a person any field that differs on more instances of a service than this' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l waves -d 'Sizes of the first waves; the rest follow [default: 1,10%]' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-in-flight -d 'Instances that may be written and not yet settled [default: 50]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-in-flight -d 'Instances that may be written and not yet judged [default: 50]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l max-failures -d 'Failures that a service may have before its rollout halts [default: 0]' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l timeout -d 'How long an instance has to become ready, not counting the soak [default: 15m]' -r
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l soak -d 'How long it must stay ready where nothing proves that the change took effect [default: 30s; 5m for the canary of a new version]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l timeout -d 'How long an instance has to become healthy, not counting the soak [default: 15m]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l soak -d 'How long it must stay healthy [default: 30s; 5m for the canary of a new version]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l request-timeout -d 'How long one request may take [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s o -l output -d 'The format of the result' -r -f -a "text\t''
@@ -172,13 +201,62 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s y -l ye
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-dry-run -d 'Do not validate changes on the server, as with read-only credentials'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-downgrade -d 'Allow a lower version'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-destructive -d 'Allow shrinking a disk, scaling to zero, and removing an object that has fields in it'
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l retry-failed -d 'Try a change again that failed or was rolled back'
-complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-wait -d 'Write everything now, with no canary and no health check'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l allow-unverified -d 'Go on after a canary whose health cannot be verified'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l retry-failed -d 'Dismiss the failures and blocks of the selected services, and try again'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l now -d 'Skip windows and stages, but not the canary or a halt'
+complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l no-wait -d 'Write with no canary, stages or health check; halts and windows still count'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l events -d 'Also record a Kubernetes Event on each changed instance'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s v -l verbose -d 'Log each request to stderr'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -l expand -d 'Show each instance on its own, not in groups'
 complete -c reconcile -n "__fish_reconcile_using_subcommand rollback" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l reason -d 'Why, for whoever comes across it' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l until -d 'When it ends by itself, as a date or a time such as 3d [default: never]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l only -d 'Only the fields from this source' -r -f -a "hardcoded\t''
+plan\t''
+annotations\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l service -d 'Only instances of this service' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l control-plane -d 'Only instances on this control plane' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l organization -d 'Only instances of this organization' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l instance -d 'Only this instance, as NAME, NAMESPACE/NAME or CONTROL_PLANE/NAMESPACE/NAME' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l stage -d 'Only instances in this stage of the config file; rest for those in none' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l where -d 'Only instances whose row has COLUMN=GLOB, or COLUMN!=GLOB' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l kind -d 'Only instances of this kind, as Kind or Kind.group' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -s n -l namespace -d 'Only instances in this namespace; - for cluster-scoped ones' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand hold" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l request-timeout -d 'How long one request may take [default: 30s]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -s o -l output -d 'The format of the result' -r -f -a "text\t''
+json\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l color -d 'When to use colour; auto also obeys NO_COLOR [default: auto]' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l metrics-file -d 'Write Prometheus metrics to this file, also when the run fails' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -s q -l quiet -d 'Show no progress, and no text at all when there is nothing to report'
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -s v -l verbose -d 'Log each request to stderr'
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -l expand -d 'Show each instance on its own, not in groups'
+complete -c reconcile -n "__fish_reconcile_using_subcommand release" -s h -l help -d 'Print help'
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l kind -d 'Its kind, where two kinds share the name' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l grace -d 'The controller\'s time to delete it before force is used [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l timeout -d 'How long to wait on while a deprovision is still running [default: 15m]' -r
@@ -186,7 +264,8 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l ans
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
-complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l request-timeout -d 'How long one request may take [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -s o -l output -d 'The format of the result' -r -f -a "text\t''
@@ -206,7 +285,8 @@ complete -c reconcile -n "__fish_reconcile_using_subcommand force-delete" -s h -
 complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l config -d 'The config file [env: RECONCILE_CONFIG] [default: ~/.config/reconcile/config.yaml]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l database-url -d 'The portal\'s database, as postgres://... or sqlite:PATH [env: RECONCILE_DATABASE_URL]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l kubeconfig -d 'The kubeconfig for contexts that the config file names [env: KUBECONFIG]' -r -F
-complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l state-dir -d 'Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l state-url -d 'The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]' -r
+complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l state-dir -d 'Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]' -r -F
 complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l request-timeout -d 'How long one request may take [default: 30s]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -l concurrency -d 'Requests at a time for each control plane [default: 32]' -r
 complete -c reconcile -n "__fish_reconcile_using_subcommand completions" -s o -l output -d 'The format of the result' -r -f -a "text\t''

@@ -25,6 +25,7 @@ pub mod portal;
 pub mod profile;
 mod report;
 pub mod rollout;
+mod run;
 pub mod scan;
 mod store;
 mod tls;

@@ -20,10 +20,11 @@ use super::{
 use crate::{
     cluster::{AuthConfig, Limits},
     config::{Config, Defaults, Encryption},
-    model::Diagnostic,
+    model::{Diagnostic, Exit, Outcome},
     portal::{Address, Keyring},
     report::metrics::StateCounts,
-    store::StateDir,
+    run::{Session, Settings, open_store},
+    store::{Location, StateDir, Store},
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -43,6 +44,7 @@ pub struct App {
     pub state_counts: RefCell<StateCounts>,
     pub keeps_metrics: bool,
     database_url: Option<SecretString>,
+    state_url: Option<SecretString>,
     kubeconfig: Option<OsString>,
     state_dir: Option<PathBuf>,
 }
@@ -96,6 +98,7 @@ impl App {
                 .clone()
                 .map(Into::into)
                 .or_else(|| secret_variable("RECONCILE_DATABASE_URL")),
+            state_url: settings.state_url.clone().map(Into::into).or_else(|| secret_variable("RECONCILE_STATE_URL")),
             kubeconfig: settings.kubeconfig.clone().map(Into::into).or_else(|| variable("KUBECONFIG")),
             state_dir: settings.state_dir.clone().or_else(|| variable("RECONCILE_STATE_DIR").map(Into::into)),
             config,
@@ -125,20 +128,59 @@ impl App {
         }
     }
 
-    pub fn state(&self) -> Result<StateDir, Diagnostic> {
+    pub fn state_dir(&self) -> Result<StateDir, Diagnostic> {
         let configured = || self.config.file.state_dir.as_ref().map(|path| self.config.resolve(path));
         let usual = || Some(folders()?.state_dir()?.join("reconcile"));
         let folder = self.state_dir.clone().or_else(configured).or_else(usual);
         folder
             .map(StateDir)
-            .ok_or_else(|| Diagnostic::new("there is no home folder for the journal").hint("pass --state-dir"))
+            .ok_or_else(|| Diagnostic::new("there is no home folder for the state").hint("pass --state-dir"))
+    }
+
+    pub fn store_location(&self) -> Result<Location, Diagnostic> {
+        match (&self.state_url, &self.config.file.state_url) {
+            (Some(url), _) => Location::parse(url, |path| path.into()),
+            (None, Some(url)) => Location::parse(url, |path| self.config.resolve(Path::new(path))),
+            (None, None) => self.state_dir().map(Location::Default),
+        }
+    }
+
+    /// The store alone. With no portal set, the default store shows the runs of all portals.
+    pub async fn store(&self) -> Result<Store, Diagnostic> {
+        open_store(self.store_location()?, self.address().ok().as_ref(), self.limits.timeout).await
+    }
+
+    /// The same, for what belongs to one portal.
+    pub async fn store_of_portal(&self) -> Result<Store, Diagnostic> {
+        if self.store_location()?.is_default() {
+            self.address()?;
+        }
+        self.store().await
+    }
+
+    pub fn settings(&self) -> Result<Settings<'_>, Diagnostic> {
+        let store = self.store_location();
+        if let (Err(mistake), Some(_)) = (&store, self.state_url.as_ref().or(self.config.file.state_url.as_ref())) {
+            return Err(mistake.clone());
+        }
+        Ok(Settings { config: &self.config, address: self.address()?, auth: self.auth(), store })
+    }
+
+    /// The highest code among the instances. Also notes them for the metrics file.
+    pub fn conclude(&self, session: &Session, outcomes: &[&Outcome]) -> Exit {
+        if self.keeps_metrics {
+            self.state_counts.replace(StateCounts::of(outcomes));
+        }
+        let exits = outcomes.iter().map(|outcome| outcome.state.exit());
+        exits.chain(session.store.is_err().then_some(Exit::Trouble)).max().unwrap_or(Exit::Fine)
     }
 
     /// Refuses to let an output replace a file that the run reads.
     pub fn check_output(&self, path: &Path) -> Result<(), Diagnostic> {
         let Ok(target) = path.canonicalize() else { return Ok(()) };
         let database = self.address().ok().and_then(Address::into_file);
-        let mut inputs = self.config.path.iter().cloned().chain(database).chain(self.kubeconfigs());
+        let store = self.store_location().ok().and_then(|store| store.file());
+        let mut inputs = self.config.path.iter().cloned().chain(database).chain(store).chain(self.kubeconfigs());
         match inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target)) {
             true => Err(Diagnostic::new(format!("{} is a file that reconcile reads", path.display()))
                 .hint("write to another file")),
@@ -154,8 +196,8 @@ impl App {
         }
     }
 
-    /// Call it before the portal is read: it starts to derive the key to the portal's credentials meanwhile.
-    pub fn auth(&self) -> AuthConfig {
+    /// It starts to derive the key to the portal's credentials, so that this goes on while the portal is read.
+    fn auth(&self) -> AuthConfig {
         let file = &self.config.file;
         let keys =
             |name, listed: &Vec<SecretString>| secret_variable(name).map_or_else(|| listed.clone(), |key| vec![key]);

@@ -2,17 +2,15 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::app::App;
 use crate::{
-    config::{Selectors, above_zero, duration, positive_duration},
+    config::{Only, Selectors, above_zero, duration, positive_duration},
     model::Source,
     plan::Allowances,
     rollout::{RolloutOptions, Waves},
 };
-
-const MAX_IN_FLIGHT: usize = 50;
 
 #[derive(Args)]
 pub struct ApplyArgs {
@@ -46,30 +44,35 @@ pub struct ApplyArgs {
     /// Allow shrinking a disk, scaling to zero, and removing an object that has fields in it
     #[arg(long, help_heading = "Guards")]
     allow_destructive: bool,
-    /// Leave for a person any change that goes to more instances than this
+    /// Go on after a canary whose health cannot be verified
+    #[arg(long, help_heading = "Guards")]
+    allow_unverified: bool,
+    /// Leave for a person any field that differs on more instances of a service than this
     #[arg(long, value_name = "N", help_heading = "Guards")]
     pub max_changes: Option<usize>,
-    /// Try a change again that failed or was rolled back
+    /// Dismiss the failures and blocks of the selected services, and try again
     #[arg(long, help_heading = "Guards")]
     pub retry_failed: bool,
 
     /// Sizes of the first waves; the rest follow [default: 1,10%]
     #[arg(long, value_name = "SIZES", help_heading = "Rollout")]
     waves: Option<Waves>,
-    /// Instances that may be written and not yet settled [default: 50]
+    /// Instances that may be written and not yet judged [default: 50]
     #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>, help_heading = "Rollout")]
     max_in_flight: Option<NonZeroUsize>,
     /// Failures that a service may have before its rollout halts [default: 0]
     #[arg(long, value_name = "N", help_heading = "Rollout")]
     max_failures: Option<usize>,
-    /// How long an instance has to become ready, not counting the soak [default: 15m]
+    /// How long an instance has to become healthy, not counting the soak [default: 15m]
     #[arg(long, value_name = "TIME", value_parser = positive_duration, help_heading = "Rollout")]
     timeout: Option<Duration>,
-    /// How long it must stay ready where nothing proves that the change took effect
-    /// [default: 30s; 5m for the canary of a new version]
+    /// How long it must stay healthy [default: 30s; 5m for the canary of a new version]
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "Rollout")]
     soak: Option<Duration>,
-    /// Write everything now, with no canary and no health check
+    /// Skip windows and stages, but not the canary or a halt
+    #[arg(long, help_heading = "Rollout")]
+    now: bool,
+    /// Write with no canary, stages or health check; halts and windows still count
     #[arg(long, help_heading = "Rollout")]
     no_wait: bool,
     /// Also record a Kubernetes Event on each changed instance
@@ -84,38 +87,32 @@ pub struct OnlyArgs {
     only: Vec<Only>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Only {
-    Hardcoded,
-    Plan,
-    Annotations,
-}
-
 impl OnlyArgs {
     pub fn sources(&self) -> Vec<Source> {
-        let source = |only: &Only| match only {
-            Only::Hardcoded => Source::Hardcoded,
-            Only::Plan => Source::Plan,
-            Only::Annotations => Source::Annotations,
-        };
-        self.only.iter().map(source).collect()
+        self.only.iter().map(|only| Source::from(*only)).collect()
     }
 }
 
 impl ApplyArgs {
+    pub fn will_ask(&self) -> bool {
+        !self.diff && !self.yes
+    }
+
     pub fn allowances(&self) -> Allowances {
         Allowances { downgrade: self.allow_downgrade, destructive: self.allow_destructive }
     }
 
     pub fn options(&self, app: &App) -> RolloutOptions {
-        let defaults = app.defaults();
+        let (defaults, usual) = (app.defaults(), RolloutOptions::default());
         RolloutOptions {
             waves: self.waves.clone().or_else(|| defaults.waves.clone()).unwrap_or_default(),
-            max_in_flight: self.max_in_flight.or(defaults.max_in_flight).map_or(MAX_IN_FLIGHT, NonZeroUsize::get),
-            max_failures: self.max_failures.or(defaults.max_failures).unwrap_or(0),
+            max_in_flight: self.max_in_flight.or(defaults.max_in_flight).map_or(usual.max_in_flight, NonZeroUsize::get),
+            max_failures: self.max_failures.or(defaults.max_failures).unwrap_or(usual.max_failures),
             timeout: app.timeout(self.timeout),
             soak: self.soak.or(defaults.soak),
             no_wait: self.no_wait,
+            allow_unverified: self.allow_unverified,
+            ignores_timing: self.now,
             records_events: self.events || defaults.events,
         }
     }

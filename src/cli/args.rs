@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{
     apply_args::ApplyArgs,
-    commands::{check, force_delete, history, rollback, status},
+    commands::{check, force_delete, history, hold, rollback, status},
 };
 use crate::config::{ColorChoice, above_zero, positive_duration};
 
@@ -33,6 +33,9 @@ pub struct Cli {
     pub command: Option<Command>,
     #[command(flatten)]
     pub apply: ApplyArgs,
+    /// With --diff: show what this hardcoded value would do; the value is JSON, or else text
+    #[arg(long, value_name = "PATH=VALUE", requires = "diff", conflicts_with_all = ["plan", "yes"], help_heading = None::<&str>)]
+    pub set: Vec<String>,
     #[command(flatten)]
     pub settings: SettingArgs,
     #[command(flatten)]
@@ -45,6 +48,8 @@ pub enum Command {
     Check(check::CheckArgs),
     History(history::HistoryArgs),
     Rollback(rollback::RollbackArgs),
+    Hold(hold::HoldArgs),
+    Release(hold::ReleaseArgs),
     ForceDelete(force_delete::ForceDeleteArgs),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(reconcile completions bash)")]
@@ -66,7 +71,10 @@ pub struct SettingArgs {
     /// The kubeconfig for contexts that the config file names [env: KUBECONFIG]
     #[arg(long, global = true, value_name = "FILE", display_order = 102)]
     pub kubeconfig: Option<PathBuf>,
-    /// Where the journal and backups go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]
+    /// The state store that a team shares, as postgres://... [env: RECONCILE_STATE_URL] [default: a file in --state-dir]
+    #[arg(long, global = true, value_name = "URL", display_order = 103)]
+    pub state_url: Option<String>,
+    /// Where backups and the default state store go [env: RECONCILE_STATE_DIR] [default: ~/.local/state/reconcile]
     #[arg(long, global = true, value_name = "DIR", display_order = 103)]
     pub state_dir: Option<PathBuf>,
     /// How long one request may take [default: 30s]

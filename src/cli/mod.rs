@@ -8,8 +8,6 @@ mod permissions;
 mod plan_file;
 mod progress;
 mod question;
-mod scope;
-mod session;
 mod ui;
 mod warnings;
 
@@ -19,7 +17,7 @@ use anyhow::Context;
 use app::App;
 use args::{Cli, Command};
 use clap::{CommandFactory, FromArgMatches, error::ErrorKind, parser::ValueSource};
-use commands::{apply, check, force_delete, history, rollback, status};
+use commands::{apply, check, force_delete, history, hold, rollback, status};
 use jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -27,6 +25,7 @@ use ui::Ui;
 
 use crate::{
     model::{Diagnostic, Exit, redact::mask_text},
+    plan,
     report::metrics::{self, StateCounts},
     store::write_atomically,
 };
@@ -124,10 +123,12 @@ async fn run(cli: Cli) -> Exit {
 async fn run_command(app: &App, cli: &Cli) -> Exit {
     let command = async {
         match &cli.command {
-            None => apply::run(app, &cli.apply, None).await,
+            None => apply::run(app, &cli.apply, apply::Direction::Portal(plan::set_parameters(&cli.set)?)).await,
             Some(Command::Status(args)) => status::run(app, args).await,
             Some(Command::Check(args)) => Ok(check::run(app, args).await),
-            Some(Command::History(args)) => history::run(app, args),
+            Some(Command::History(args)) => history::run(app, args).await,
+            Some(Command::Hold(args)) => hold::hold(app, args).await,
+            Some(Command::Release(args)) => hold::release(app, args).await,
             Some(Command::Rollback(args)) => rollback::run(app, args).await,
             Some(Command::ForceDelete(args)) => force_delete::run(app, args).await,
             Some(Command::Completions { .. }) => unreachable!("it needs no settings, and is handled before them"),
@@ -150,14 +151,15 @@ async fn run_command(app: &App, cli: &Cli) -> Exit {
     if app.interrupt.is_cancelled() { Exit::Interrupted } else { exit }
 }
 
-/// The first SIGINT or SIGTERM cancels the token, and the second ends the process.
+/// The first SIGINT, SIGTERM or SIGHUP cancels the token, and the second ends the process.
 fn interrupt_on_signal() -> CancellationToken {
     let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
         let (mut signals, token) = (signal(kind).expect("these signals can be caught"), token.clone());
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
-                if token.is_cancelled() {
+                // A closing terminal sends SIGHUP twice: once itself, and once through the shell.
+                if token.is_cancelled() && kind != SignalKind::hangup() {
                     std::process::exit(Exit::Interrupted as i32);
                 }
                 token.cancel();

@@ -7,25 +7,24 @@ use jiff::Timestamp;
 use ring::rand::{SystemRandom, generate};
 
 use crate::{
-    model::{Diagnostic, Source, text},
-    plan::{
-        InstancePlan,
-        saved::{SavedPlan, VERSION},
-    },
+    model::{Diagnostic, text},
+    plan::saved::{SavedPlan, Undoes, VERSION},
     report::json,
+    run::Review,
     store::{Versioned, write_atomically},
 };
 
 /// Returns what to tell the operator.
-pub fn save(
-    path: &Path,
-    plans: &[InstancePlan],
-    undoes: Option<String>,
-    only: &[Source],
-) -> Result<String, Diagnostic> {
+pub fn save(path: &Path, review: &Review, undoes: Option<Undoes>) -> Result<String, Diagnostic> {
     let write = || {
         let salt: [u8; 32] = generate(&SystemRandom::new()).map_err(|_| anyhow!("no random numbers"))?.expose();
-        let plan = SavedPlan::new(plans, undoes, only, text::sha256_hex(&salt), Timestamp::now());
+        let plan = SavedPlan::new(
+            review.plans(),
+            undoes,
+            &review.scanner.planner.rules.only,
+            text::sha256_hex(&salt),
+            Timestamp::now(),
+        );
         write_atomically(path, 0o600, |file| file.write_all(json::to_text(&plan).as_bytes()))?;
         anyhow::Ok((plan.instances.len(), plan.command()))
     };
@@ -41,7 +40,7 @@ pub fn save(
 }
 
 /// `undoes` is the run that the command rolls back, if it does.
-pub fn load(path: &Path, undoes: Option<&String>) -> Result<SavedPlan, Diagnostic> {
+pub fn load(path: &Path, undoes: Option<&Undoes>) -> Result<SavedPlan, Diagnostic> {
     let read = || {
         let bytes = fs::read(path).context("cannot read it")?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
@@ -56,7 +55,7 @@ pub fn load(path: &Path, undoes: Option<&String>) -> Result<SavedPlan, Diagnosti
         Diagnostic::new(format!("plan {}: {error:#}", path.display()))
             .hint("make one with: reconcile --diff --save FILE")
     })?;
-    if plan.undoes.as_ref() != undoes {
+    if plan.undoes().as_ref() != undoes {
         let diagnostic = Diagnostic::new(format!("plan {} was saved by another command", path.display()));
         return Err(diagnostic.hint(format!("apply it with:\n{} --plan {}", plan.command(), path.display())));
     }

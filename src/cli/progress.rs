@@ -1,63 +1,82 @@
 //! Shows a rollout as it goes: a bar on a terminal, and a line for each instance in a log.
 
-use std::collections::BTreeSet;
+use std::{cell::RefCell, time::Duration};
 
 use indicatif::ProgressBar;
 
-use super::ui::Ui;
+use super::{app::App, question};
 use crate::{
-    executor::Event,
-    model::{InstanceId, State, text},
-    report::{self, Page},
+    executor::{Event, Listener, WhichRun},
+    model::{Diagnostic, Outcome, ServiceName, State, text},
+    report::{self, Page, Tone},
 };
 
 /// On a terminal, more lines than this would scroll the diff away.
-const SCREENFUL: usize = 30;
+const SCREENFUL: u64 = 30;
 
 pub struct Progress<'a> {
-    ui: &'a Ui,
-    bar: ProgressBar,
-    /// The instances that are written or waited for.
-    visible: &'a BTreeSet<InstanceId>,
+    app: &'a App,
+    bar: RefCell<ProgressBar>,
+    /// How long a question waits. `None` if there is nobody to ask.
+    patience: Option<Duration>,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(ui: &'a Ui, visible: &'a BTreeSet<InstanceId>) -> Self {
-        Self { ui, bar: ui.progress("applying", visible.len()), visible }
+    pub fn new(app: &'a App, patience: Option<Duration>) -> Self {
+        Self { app, bar: ProgressBar::hidden().into(), patience }
     }
 
-    pub fn handle(&self, event: Event) {
-        let ui = self.ui;
-        match event {
-            Event::Wave { service, size } if size > 1 => {
-                ui.aside(&format!("{service}: wave of {}", text::number(size)))
-            }
-            Event::Wave { .. } => {}
-            Event::Trying { id, is_resumed: false } => ui.aside(&format!("waiting for the canary {id}")),
-            Event::Trying { id, is_resumed: true } => {
-                ui.aside(&format!("waiting for {id}, which an earlier run changed"))
-            }
-            Event::Canary { id, doing } => {
-                self.bar.set_message(format!("· {}", text::printable(&format!("{}: {doing}", id.name))))
-            }
-            Event::Unsettled(0) => self.bar.set_message(""),
-            Event::Unsettled(count) => self.bar.set_message(format!("· waiting for {count}")),
-            Event::Relapsed(id) => {
-                self.bar.dec(1);
-                ui.aside(&format!("{id} had passed and is no longer ready; its service waits"));
-            }
-            Event::Done(outcome) if self.visible.contains(&outcome.row.id) => {
-                self.bar.inc(1);
-                let is_brief = ui.shows_results() && (self.visible.len() > SCREENFUL || outcome.reason.is_some());
-                let line = |page: &mut Page| report::run::finished(page, outcome);
-                match ui.is_json {
-                    _ if is_brief && outcome.state != State::Failed => {}
-                    true if ui.is_quiet => {}
-                    true => ui.show(line),
-                    false => ui.result(line),
-                }
-            }
-            Event::Done(_) => {}
+    fn done(&self, outcome: &Outcome) {
+        let (ui, bar) = (&self.app.ui, self.bar.borrow());
+        bar.inc(1);
+        let is_brief = ui.shows_results() && (bar.length().unwrap_or(0) > SCREENFUL || outcome.reason.is_some());
+        let line = |page: &mut Page| report::run::finished(page, outcome);
+        match ui.is_json {
+            _ if is_brief && outcome.state != State::Failed => {}
+            true if ui.is_quiet => {}
+            true => ui.show(line),
+            false => ui.result(line),
         }
+    }
+}
+
+impl Listener for Progress<'_> {
+    fn emit(&self, event: Event) {
+        let ui = &self.app.ui;
+        let say = |message: String| self.bar.borrow().set_message(text::printable(&message).into_owned());
+        match event {
+            Event::Began { instances: 0 } | Event::Wave { size: ..=1, .. } => {}
+            Event::Began { instances } => drop(self.bar.replace(ui.progress("applying", instances))),
+            Event::Wave { service, size } => ui.aside(&format!("{service}: wave of {}", text::number(size))),
+            Event::Awaiting { id, by } => ui.aside(&match by {
+                WhichRun::This => format!("waiting for the canary {id}"),
+                WhichRun::Earlier => format!("waiting for {id}, which an earlier run changed"),
+                WhichRun::Other => format!("waiting for the canary {id}, which another run is watching"),
+            }),
+            Event::Canary { id, doing } => say(format!("· {}: {doing}", id.name)),
+            Event::InFlight(0) => say(String::new()),
+            Event::InFlight(1) => {}
+            Event::InFlight(count) => say(format!("· waiting for {count}")),
+            Event::Relapsed(id) => {
+                self.bar.borrow().dec(1);
+                ui.aside(&format!("{id} had passed and is no longer healthy; its service waits"));
+            }
+            Event::Done(outcome) => self.done(outcome),
+        }
+    }
+
+    async fn allows_unverified(&self, service: &ServiceName, reason: &Diagnostic, waiting: usize) -> bool {
+        let Some(patience) = self.patience else { return false };
+        self.bar.replace(ProgressBar::hidden()).finish_and_clear();
+        self.app.ui.show(|page| {
+            page.blank();
+            page.prose(0, &[(Tone::Caution, &format!("{service}: ")), (Tone::Plain, &reason.message)]);
+        });
+        let prompt = format!("Check the canary yourself. Go on with {}?", text::count(waiting, "more instance"));
+        let is_allowed = question::confirm(self.app, patience, &prompt).await;
+        if is_allowed {
+            self.emit(Event::Began { instances: waiting });
+        }
+        is_allowed
     }
 }

@@ -1,6 +1,10 @@
 //! Asks the operator. Anything but a clear yes applies nothing.
 
-use std::{collections::BTreeSet, io, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    time::Duration,
+};
 
 use console::Term;
 use dialoguer::Input;
@@ -8,9 +12,12 @@ use rustix::termios::{self, OptionalActions, Termios};
 
 use super::app::App;
 use crate::{
-    model::text,
-    plan::InstancePlan,
-    report::{Tone, groups},
+    config::StageRule,
+    model::{Outcome, text},
+    report::{
+        Tone,
+        groups::{self, Grouping},
+    },
 };
 
 /// Puts the terminal back. dialoguer leaves it raw when a timeout or a signal ends the question.
@@ -66,28 +73,76 @@ pub async fn confirm(app: &App, patience: Duration, question: &str) -> bool {
     pick(app, patience, &format!("{question} [y]es, [n]o"), &["yes"]).await == "yes"
 }
 
-/// The places of the plans that the operator approves.
-pub async fn choose(app: &App, patience: Duration, plans: &[InstancePlan]) -> BTreeSet<usize> {
-    let writable =
-        || plans.iter().enumerate().filter(|(_, it)| it.is_writable()).map(|(place, it)| (place, &it.outcome));
-    let prompt =
-        format!("Apply to {}? [a]ll, by [g]roup, by [i]nstance, [q]uit", text::count(writable().count(), "instance"));
-    let expand = match pick(app, patience, &prompt, &["all", "yes", "group", "instance"]).await {
-        "all" | "yes" => return writable().map(|(place, _)| place).collect(),
-        "group" => false,
-        "instance" => true,
-        _ => return BTreeSet::new(),
+/// The places of the changes that the operator approves.
+pub async fn choose(app: &App, patience: Duration, changes: &[&Outcome]) -> BTreeSet<usize> {
+    let placed = || changes.iter().copied().enumerate();
+    let stages = &app.config.stages;
+    let by_stage = parts(placed(), |outcome| {
+        let place = StageRule::place_of(stages, &outcome.row);
+        (place, format!("stage {}", StageRule::name_of(stages, place)))
+    });
+    let by_plane = parts(placed(), |outcome| (0, format!("control plane {}", outcome.row.id.control_plane)));
+
+    let (mut choices, mut offer) =
+        (vec!["all", "yes", "group", "instance"], "[a]ll, by [g]roup, by [i]nstance".to_owned());
+    for (parts, choice, label) in [(&by_stage, "stage", "[s]tage"), (&by_plane, "control plane", "[c]ontrol plane")] {
+        if parts.len() > 1 {
+            choices.push(choice);
+            offer += &format!(", by {label}");
+        }
+    }
+    let prompt = format!("Apply to {}? {offer}, [q]uit", text::count(changes.len(), "instance"));
+    let by_change = |expand| {
+        let groups = groups::group(placed(), Grouping { expand, shows_changes: true });
+        groups.into_iter().map(|group| Part { title: None, members: group.members }).collect()
     };
-    let groups = groups::group(writable(), groups::Grouping { expand, shows_changes: true });
+    let parts = match pick(app, patience, &prompt, &choices).await {
+        "all" | "yes" => return (0..changes.len()).collect(),
+        "group" => by_change(false),
+        "instance" => by_change(true),
+        "stage" => by_stage,
+        "control plane" => by_plane,
+        _ => Vec::new(),
+    };
+    choose_parts(app, patience, &parts).await
+}
+
+/// Changes that get one answer, each with its place.
+struct Part<'a> {
+    title: Option<String>,
+    members: Vec<(usize, &'a Outcome)>,
+}
+
+/// `key` gives a change's rank, and the title of its part.
+fn parts<'a>(
+    changes: impl Iterator<Item = (usize, &'a Outcome)>,
+    key: impl Fn(&Outcome) -> (usize, String),
+) -> Vec<Part<'a>> {
+    let mut parts: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for change in changes {
+        parts.entry(key(change.1)).or_default().push(change);
+    }
+    parts.into_iter().map(|((_, title), members)| Part { title: Some(title), members }).collect()
+}
+
+async fn choose_parts(app: &App, patience: Duration, parts: &[Part<'_>]) -> BTreeSet<usize> {
     let mut approved = BTreeSet::new();
-    for (group, number) in groups.iter().zip(1..) {
+    for (Part { title, members }, number) in parts.iter().zip(1..) {
         app.ui.show(|page| {
             page.blank();
-            group.draw(page, true);
+            if let Some(title) = title {
+                page.line(&[
+                    (Tone::Strong, title),
+                    (Tone::Plain, &format!(": {}", text::count(members.len(), "instance"))),
+                ]);
+            }
+            for group in groups::group(members.iter().copied(), Grouping { expand: false, shows_changes: true }) {
+                group.draw(page, true);
+            }
         });
-        let prompt = format!("({number}/{}) Apply this? [y]es, [n]o, [s]kip the rest, [q]uit", groups.len());
+        let prompt = format!("({number}/{}) Apply this? [y]es, [n]o, [s]kip the rest, [q]uit", parts.len());
         match pick(app, patience, &prompt, &["yes", "skip"]).await {
-            "yes" => approved.extend(group.members.iter().map(|(place, _)| *place)),
+            "yes" => approved.extend(members.iter().map(|(place, _)| *place)),
             "no" => {}
             "skip" => break,
             _ => return BTreeSet::new(),

@@ -3,6 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     io::{self, IsTerminal, Write},
+    sync::Arc,
     time::Duration,
 };
 
@@ -15,6 +16,7 @@ use crate::{
     config::ColorChoice,
     model::{Diagnostic, Exit, text::printable},
     report::{Look, Page, Tone, json},
+    scan::Tick,
 };
 
 pub struct Ui {
@@ -127,6 +129,12 @@ impl Ui {
         bar.enable_steady_tick(Duration::from_millis(120));
         self.bar.replace(bar.downgrade());
         bar
+    }
+
+    /// The same, for work on other threads.
+    pub fn ticker(&self, title: &'static str, total: usize) -> Tick {
+        let bar = self.progress(title, total);
+        Arc::new(move || bar.inc(1))
     }
 
     /// A reader that has gone away, as `head` does, must not stop a rollout halfway.

@@ -4,11 +4,30 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{app::App, session::Session};
+use super::app::App;
 use crate::{
     cluster::Api,
     model::{Column, Diagnostic, InstanceId, Segment, text},
+    run::Session,
 };
+
+/// Those about the portal, and what the command has to do without.
+pub fn about_session(app: &App, session: &Session) -> Vec<Diagnostic> {
+    let store = session.store.as_ref().err().map(|failure| failure.clone().about("halts and holds are unknown"));
+    let portal = match &session.rows_failure {
+        Some(failure) => vec![failure.clone().about("going on without the portal's rows, and so without its holds")],
+        None => about_portal(app, session),
+    };
+    store.into_iter().chain(portal).collect()
+}
+
+/// Says that cron and colleagues cannot see `what`, if it has gone into the default store.
+pub fn about_private_store(session: &Session, what: &str) -> Option<String> {
+    let location = session.store.as_ref().ok()?.location();
+    let note =
+        format!("only runs that use {location} know of {what}; to share it with cron and colleagues, set --state-url");
+    location.is_default().then_some(note)
+}
 
 /// Those that would let a run report that all is well, having compared too little.
 pub fn about_portal(app: &App, session: &Session) -> Vec<Diagnostic> {

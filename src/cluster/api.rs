@@ -86,6 +86,11 @@ impl Api {
         &self.resource.plural
     }
 
+    /// Whether reading has been given up for the rest of the run.
+    pub fn is_given_up(&self) -> bool {
+        self.cluster.is_down() || self.resource.reads.check().is_err()
+    }
+
     pub fn is_namespaced(&self) -> bool {
         self.resource.is_namespaced
     }

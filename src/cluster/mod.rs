@@ -18,4 +18,4 @@ pub use error::{Error, Rejection};
 pub use list::{ListPage, ListScope};
 pub use pods::{Listed, Listing, Pace};
 pub use transport::{Cluster, Limits};
-pub use watch::{Subscription, Watches};
+pub use watch::{Update, Watch};

@@ -11,7 +11,7 @@ use std::{
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::{ColorChoice, Hold, values::read, yaml};
+use super::{ColorChoice, ConfiguredHold, Selectors, StageRule, WindowRule, values::read, yaml};
 use crate::{
     model::Diagnostic,
     profile::{AnnotationTemplates, Pods, Probe, Profile, Profiles, Templates},
@@ -24,6 +24,7 @@ pub struct Config {
     pub file: ConfigFile,
     pub profiles: Arc<Profiles>,
     pub templates: Arc<Templates>,
+    pub stages: Arc<[StageRule]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,13 +32,16 @@ pub struct Config {
 pub struct ConfigFile {
     pub database_url: Option<SecretString>,
     pub kubeconfig: Option<PathBuf>,
+    pub state_url: Option<SecretString>,
     pub state_dir: Option<PathBuf>,
     pub encryption: Encryption,
     pub queries: Queries,
     pub control_planes: BTreeMap<String, ControlPlane>,
     pub kinds: BTreeMap<String, Profile>,
     annotations: AnnotationTemplates,
-    pub holds: Vec<Hold>,
+    pub holds: Vec<ConfiguredHold>,
+    stages: Vec<StageRule>,
+    pub windows: Vec<WindowRule>,
     pub defaults: Defaults,
 }
 
@@ -113,14 +117,31 @@ impl Config {
         }
         let profiles = Profiles::new(&file.kinds, file.annotations.clone())?;
         let templates = Templates::compile(profiles.annotation_templates())?;
-        Ok(Self { path: None, file, profiles: profiles.into(), templates: templates.into() })
+        StageRule::check(&file.stages)?;
+        let stages: Arc<[_]> = std::mem::take(&mut file.stages).into();
+        for window in &mut file.windows {
+            window.selectors.stages = stages.clone();
+        }
+        Ok(Self { path: None, stages, file, profiles: profiles.into(), templates: templates.into() })
     }
 
-    /// Whether any template may use this column.
+    /// Whether any template or selector may use this column.
     pub fn mentions(&self, column: &str) -> bool {
         let pods = self.file.kinds.values().flat_map(|profile| &profile.pods).flat_map(Pods::templates);
         let probes = self.file.kinds.values().flat_map(|profile| &profile.probe).flat_map(Probe::templates);
-        self.templates.mention(column) || pods.chain(probes).any(|template| template.source().contains(column))
+        let windows = self.file.windows.iter().flat_map(WindowRule::templates);
+        let mut conditions = self.selectors().flat_map(|(_, selectors)| &selectors.conditions);
+        self.templates.mention(column)
+            || pods.chain(probes).chain(windows).any(|template| template.source().contains(column))
+            || conditions.any(|condition| condition.column.eq_ignore_ascii_case(column))
+    }
+
+    /// The selectors of every hold, stage and window, each with its name for messages.
+    pub fn selectors(&self) -> impl Iterator<Item = ((&'static str, usize), &Selectors)> {
+        let holds = self.file.holds.iter().zip(1..).map(|(hold, number)| (("hold", number), &hold.0.selectors));
+        let stages = self.stages.iter().zip(1..).map(|(stage, number)| (("stage", number), &stage.selectors));
+        let windows = self.file.windows.iter().zip(1..).map(|(window, number)| (("window", number), &window.selectors));
+        holds.chain(stages).chain(windows)
     }
 
     /// A path in the file starts from the file's folder, so that it means the same under cron.

@@ -2,10 +2,14 @@
 
 mod expansion;
 mod file;
+mod holds;
 mod selectors;
+mod timing;
 mod values;
 mod yaml;
 
 pub use file::{Config, Defaults, Encryption, Queries};
-pub use selectors::{Hold, Selectors};
+pub use holds::{ConfiguredHold, HoldRule, Holds, Only, StoredHold};
+pub use selectors::{Known, Selectors, Unmatched};
+pub use timing::{StageRule, WindowRule};
 pub use values::{ColorChoice, above_zero, duration, positive_duration};

@@ -43,6 +43,13 @@ pub(super) mod read {
 
     use super::*;
 
+    pub fn parsed<'de, D: Deserializer<'de>, T>(
+        from: D,
+        parse: fn(&str) -> Result<T, Diagnostic>,
+    ) -> Result<T, D::Error> {
+        from.deserialize_str(Parsed(parse))
+    }
+
     pub fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
         from.deserialize_str(Parsed(super::duration)).map(Some)
     }

@@ -1,149 +1,133 @@
-//! Writes the approved changes: canaries first, then waves, service by service.
+//! Does what the scheduler says, and tells it what happened.
+//!
+//! Three parts run side by side. The `coordinator` alone uses the state store: it records each write
+//! before the `writer` sends it, and hands the looks of the `monitor` to the services' drivers.
 
-mod conduct;
-mod job;
-mod marking;
-mod observe;
+mod annotations;
+mod approvals;
+mod coordinator;
+mod journal;
+mod monitor;
+mod outcome;
 mod recheck;
-mod turn;
+mod service;
 mod write;
+mod writer;
 
-use job::Job;
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
+
+use coordinator::Coordinator;
+use monitor::Monitor;
+pub use outcome::{Facts, outcome};
 use recheck::PortalRecheck;
-use tokio::time::Instant;
+pub use service::{ServiceWork, Undoing};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use writer::{Permit, Writer};
 
 use crate::{
-    cluster::Watches,
-    model::{Change, Diagnostic, InstanceId, Outcome, State},
+    config::Config,
+    model::{Diagnostic, InstanceId, Outcome, Row, ServiceName},
     plan::InstancePlan,
     portal::Portal,
-    rollout::RolloutOptions,
+    rollout::Look,
     scan::Scanner,
-    store::{Approved, Ending, Header, Journal, StateDir},
+    store::{Header, Store},
 };
 
-/// What a rollout has to tell while it runs.
+/// What a run has to tell while it goes.
 pub enum Event<'a> {
+    /// So many instances are going to be written or waited for.
+    Began {
+        instances: usize,
+    },
     Wave {
-        service: &'a str,
+        service: &'a ServiceName,
         size: usize,
     },
-    /// A canary has the new values, and is being waited for.
-    Trying {
+    /// An instance has its new values, and everything else waits for it.
+    Awaiting {
         id: &'a InstanceId,
-        is_resumed: bool,
+        by: WhichRun,
     },
-    /// What a canary's status says, or how long its soak goes on.
+    /// What a canary's signals say, or how long its soak goes on.
     Canary {
         id: &'a InstanceId,
         doing: &'a str,
     },
-    /// How many instances are written and not yet settled.
-    Unsettled(usize),
+    /// How many instances are written and have no verdict yet.
+    InFlight(usize),
     /// An instance that had passed is unhealthy, and will be `Done` once more.
     Relapsed(&'a InstanceId),
     Done(&'a Outcome),
 }
 
-/// Everything that a rollout works with.
-pub struct Setup<'a> {
-    pub scanner: &'a Scanner,
-    pub options: &'a RolloutOptions,
-    /// It holds the locks.
-    pub portal: Portal,
-    pub state: &'a StateDir,
-    pub header: Header,
-    pub interrupt: &'a CancellationToken,
-    pub listener: &'a dyn Fn(Event),
+/// Who wrote an instance that is waited for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WhichRun {
+    This,
+    Earlier,
+    /// A run that is still at work, and watches it.
+    Other,
 }
 
-pub struct Finished {
-    pub plans: Vec<InstancePlan>,
+pub trait Listener {
+    fn emit(&self, event: Event);
+
+    /// Whether to go on although this service's canary is unverified.
+    async fn allows_unverified(&self, service: &ServiceName, reason: &Diagnostic, waiting: usize) -> bool;
+}
+
+/// Everything that the executor works with.
+pub struct Setup<'a> {
+    pub scanner: &'a Scanner,
+    pub config: &'a Config,
+    /// It holds the locks.
+    pub portal: Portal,
+    pub store: &'a mut Store,
+    pub header: Header,
+    /// Every row of the portal, and every plan of the run, each in the order of their ids.
+    pub rows: &'a [Arc<Row>],
+    pub plans: &'a [InstancePlan],
+    /// A question has been open since the scan.
+    pub has_waited: bool,
+    pub interrupt: &'a CancellationToken,
+}
+
+pub struct Executed {
+    /// For each instance that has a part in a rollout.
+    pub outcomes: HashMap<InstanceId, Outcome>,
+    /// Whether the journal has the run.
+    pub is_recorded: bool,
     /// What stopped the run as a whole.
     pub trouble: Option<Diagnostic>,
 }
 
-struct Rollout<'a> {
-    scanner: &'a Scanner,
-    options: &'a RolloutOptions,
-    recheck: PortalRecheck,
-    journal: Journal<'a>,
-    watches: Watches,
-    /// Start nothing new, and stop waiting.
-    stop: CancellationToken,
-    /// Nothing is left but to watch the instances that have passed.
-    ending: CancellationToken,
-    listener: &'a dyn Fn(Event),
+/// What the coordinator is told.
+enum Message {
+    Written(InstanceId, Box<write::WriteResult>),
+    Annotated(InstanceId, Box<annotations::AnnotateResult>),
+    Looks(Vec<Look>),
 }
 
-/// Every finding must have a duty. An error means that nothing was written.
-pub async fn run(setup: Setup<'_>, plans: Vec<InstancePlan>) -> Result<Finished, Diagnostic> {
-    let Setup { scanner, options, portal, state, header, interrupt, listener } = setup;
-    let mut jobs = Vec::with_capacity(plans.len());
-    for (index, plan) in plans.into_iter().enumerate() {
-        let api = scanner.api(&plan.outcome.row.id).await?;
-        jobs.push(Job {
-            index,
-            plan,
-            api,
-            mark: None,
-            released: Instant::now(),
-            was_healthy: false,
-            was_tried: false,
-            relapses: 0,
-        });
-    }
-    let recheck = PortalRecheck::new(portal, jobs.iter().map(Job::id));
-    let journal = Journal::begin(state, header, jobs.iter().map(approved))?;
-    let stop = interrupt.child_token();
-    let rollout = Rollout {
-        scanner,
-        options,
-        recheck,
-        journal,
-        watches: Watches::default(),
-        ending: stop.child_token(),
-        stop,
-        listener,
-    };
+/// An error means that nothing was written.
+pub async fn run(setup: Setup<'_>, work: Vec<ServiceWork>, listener: &impl Listener) -> Result<Executed, Diagnostic> {
+    let Setup { scanner, config, portal, store, header, rows, plans, has_waited, interrupt } = setup;
+    let concerned = plans.iter().filter(|plan| plan.is_writable()).map(InstancePlan::id);
+    let recheck = PortalRecheck::new(portal, concerned);
+    let (inbox, messages) = mpsc::unbounded_channel();
+    let (permit, clock) = (Permit::new(interrupt.child_token()), store.clock());
+    let objects = RefCell::default();
 
-    let plans = rollout.conduct(jobs).await.into_iter().map(|job| job.plan).collect();
-    let trouble = rollout.recheck.closed().cloned();
-    Ok(Finished { plans, trouble: rollout.journal.finish().err().or(trouble) })
-}
-
-fn approved(job: &Job) -> Approved {
-    let Outcome { row, change, .. } = &job.plan.outcome;
-    Approved {
-        instance: row.id.clone(),
-        service: row.service().to_owned(),
-        uid: job.detail().instance.live.uid.clone(),
-        change: if job.plan.is_writable() { change.clone() } else { Change::default() },
-    }
-}
-
-impl Rollout<'_> {
-    fn emit(&self, event: Event) {
-        (self.listener)(event);
-    }
-
-    /// The state and reason of an instance that can no longer be written.
-    fn reason_to_stop(&self) -> Option<(State, Diagnostic)> {
-        let reason = match (self.recheck.closed(), self.journal.failure()) {
-            (Some(diagnostic), _) => (State::Unknown, diagnostic.clone()),
-            (_, Some(diagnostic)) => (State::Drifted, diagnostic.clone()),
-            _ if self.stop.is_cancelled() => {
-                (State::Drifted, Diagnostic::new("the run was interrupted before it").hint("run it again to resume"))
-            }
-            _ => return None,
-        };
-        self.stop.cancel();
-        Some(reason)
-    }
-
-    fn record(&self, job: &Job) {
-        self.journal.ended(job.index, Ending::of(&job.plan.outcome));
-        self.emit(Event::Done(&job.plan.outcome));
+    let writer = Writer::new(scanner, &recheck, &permit, &header.id, clock, inbox.clone());
+    let monitor = Monitor::new(scanner, rows, plans, &objects, clock, inbox);
+    let context =
+        coordinator::Context { scanner, config, plans, objects: &objects, permit: &permit, recheck: &recheck };
+    let coordinator = Coordinator::new(context, &writer, &monitor, listener, header.clone(), clock);
+    tokio::select! {
+        biased;
+        executed = coordinator.run(store, work, has_waited, messages) => executed,
+        never = writer.run() => match never {},
+        never = monitor.run() => match never {},
     }
 }

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
-use super::{Rollout, job::Job};
+use super::{Permit, PortalRecheck};
 use crate::{
-    cluster::{Error, Patched},
-    model::{Diagnostic, HealthLabel, Object, State, text},
-    plan::{Candidate, InstancePlan, Moment, diff, mark::Mark, patch, served, still_applies},
-    rollout::{options, schedule::Turn},
-    scan::CONFLICT_TRIES,
+    cluster::{Api, Error, Patched},
+    health::{Baseline, Signals, status},
+    model::{Change, Diagnostic, Object, ROLLOUT_ANNOTATION, RunId, State, text},
+    plan::{Detail, InstancePlan, Moment, diff, patch, served, still_applies},
+    rollout::{Candidate, Policy, RolloutOptions, Subject},
+    scan::{CONFLICT_TRIES, Reading, Scanner},
+    store::Clock,
 };
 
 /// How often a write whose answer was lost is looked for and sent again.
@@ -19,201 +20,254 @@ pub const LOST_TRIES: usize = 3;
 /// Time for such a write to land, or for a blip to pass. It grows with each try.
 const LOST_PAUSE: Duration = Duration::from_millis(250);
 
-pub enum Write {
-    /// `is_awaited` if the instance now has a trial ahead of it.
-    Done {
-        is_awaited: bool,
-    },
-    /// The outcome says why, and whether something was written all the same.
-    Stopped,
-    Reranked(Candidate),
+pub struct WriteJob {
+    pub plan: InstancePlan,
+    pub candidate: Candidate,
+    /// The `reconcile/rollout` annotation that goes with the write.
+    pub annotation: Option<String>,
+    pub options: RolloutOptions,
+    pub policy: Policy,
+    /// The portal must have been read after this.
+    pub released: Instant,
+    /// It may be handed back if it is no longer as fit as when it was picked.
+    pub may_requeue: bool,
 }
 
-impl Rollout<'_> {
-    pub(super) async fn write(&self, job: &mut Job, turn: Option<&Turn>) -> Write {
+pub enum WriteResult {
+    Landed(Landed),
+    /// It is known not to have been written.
+    NotWritten(State, Diagnostic),
+    /// It was not sent, and the scheduler decides anew.
+    Requeued(Candidate),
+    /// It may have been written.
+    Uncertain(Diagnostic),
+}
+
+pub struct Landed {
+    pub object: Object,
+    pub baseline: Baseline,
+    /// What the server made of the change, where that is not exactly the approved one.
+    pub served: Option<Change>,
+    /// Says so if the server has not kept a value.
+    pub refusal: Option<Diagnostic>,
+    pub notes: Vec<String>,
+}
+
+pub struct Write<'a> {
+    pub scanner: &'a Scanner,
+    pub recheck: &'a PortalRecheck,
+    pub permit: &'a Permit,
+    pub run: &'a RunId,
+    pub clock: Clock,
+}
+
+impl WriteJob {
+    fn detail(&self) -> &Detail {
+        self.plan.detail.as_ref().expect("a writable plan has its detail")
+    }
+
+    fn is_awaited(&self) -> bool {
+        !self.options.no_wait && self.plan.outcome.change.touches_spec()
+    }
+
+    fn baseline(&self) -> Baseline {
+        self.candidate.subject.as_ref().map(|subject| subject.baseline.clone()).unwrap_or_default()
+    }
+}
+
+impl Write<'_> {
+    pub async fn run(&self, mut job: WriteJob) -> WriteResult {
+        let api = match self.scanner.api(job.plan.id()).await {
+            Ok(api) => api,
+            Err(why) => return WriteResult::NotWritten(State::Unknown, why),
+        };
         let mut lost = Vec::new();
-        let result = self.write_or_find(job, turn, &mut lost).await;
-        match (result, lost.pop()) {
+        match (self.write_or_find(&api, &mut job, &mut lost).await, lost.pop()) {
+            (Ok(landed), _) => WriteResult::Landed(self.record_event(&api, &job, landed).await),
             // The request may have landed since, or may yet.
-            (Write::Stopped | Write::Reranked(_), Some(why)) if !job.plan.outcome.is_written => {
-                job.plan.outcome.is_written = true;
-                job.plan.outcome.health = None;
-                job.end(State::Unknown, why.about("it may have been written").hint("run it again to find out"));
-                Write::Stopped
+            (Err(_), Some(why)) => {
+                WriteResult::Uncertain(why.about("it may have been written").hint("run it again to find out"))
             }
-            (result, _) => result,
+            (Err(stopped), None) => *stopped,
         }
     }
 
-    async fn write_or_find(&self, job: &mut Job, turn: Option<&Turn>, lost: &mut Vec<Diagnostic>) -> Write {
+    async fn write_or_find(
+        &self,
+        api: &Api,
+        job: &mut WriteJob,
+        lost: &mut Vec<Diagnostic>,
+    ) -> Result<Landed, Box<WriteResult>> {
+        let id = &job.plan.id().clone();
         // Status and Secrets can change without failing the patch's tests, so those are read anew.
-        let mut must_read = turn.is_some() || !job.detail().instance.secrets.is_empty();
-        let mut is_awaited = false;
+        let mut must_read = job.is_awaited() || !job.detail().instance.secrets.is_empty();
         for _ in 0..CONFLICT_TRIES {
-            let seen = match must_read {
-                true => Some(job.api.get(job.id()).await),
-                false => None,
-            };
-            if let Some(Ok(live)) = &seen
-                && !lost.is_empty()
+            if lost.is_empty() && self.permit.stop.is_cancelled() {
+                return Err(WriteResult::Requeued(job.candidate.clone()).into());
+            }
+            let seen = if must_read { Some(api.get(id).await) } else { None };
+            if let Some(Ok(live)) = seen.as_ref().filter(|_| !lost.is_empty())
                 && self.has_landed(job, live)
             {
-                return self.accept(job, live.clone(), is_awaited).await;
+                return Ok(Landed {
+                    object: live.clone(),
+                    baseline: job.baseline(),
+                    served: None,
+                    refusal: None,
+                    notes: Vec::new(),
+                });
             }
-            if lost.len() >= LOST_TRIES || !self.is_still_approved(job, seen).await {
-                return Write::Stopped;
+            if lost.len() >= LOST_TRIES {
+                break;
+            }
+            self.confirm_approval(api, job, seen).await?;
+            if job.is_awaited() {
+                self.take_baseline(api, job).await?;
+            }
+            if !self.permit.allows(id).await || !self.is_in_window(job) {
+                return Err(WriteResult::Requeued(job.candidate.clone()).into());
             }
 
-            let planner = &self.scanner.planner;
-            let candidate = turn.map(|turn| (turn, options::candidate(planner, &job.plan)));
-            if let Some((turn, candidate)) = &candidate {
-                let is_canary = !turn.claims.is_empty();
-                if candidate.proves != turn.candidate.proves || (is_canary && candidate.rank > turn.candidate.rank) {
-                    return Write::Reranked(candidate.clone());
-                }
-                is_awaited = candidate.is_awaited(is_canary);
-                job.was_healthy = candidate.is_healthy;
-            }
-            // The failure of one that was already unhealthy says nothing against values that have passed.
-            let on_trial = candidate.as_ref().filter(|_| is_awaited);
-            let on_trial = on_trial
-                .map(|(turn, candidate)| if candidate.is_healthy { &candidate.proves[..] } else { &turn.claims });
-            let change = &job.plan.outcome.change;
-            job.mark = planner.mark_for(job.detail(), change, on_trial, &self.journal.run, Timestamp::now());
-            if self.options.drops_trial(planner, job.detail()) && !is_awaited {
-                job.mark = job.mark.as_ref().map(Mark::passed);
-            }
-            let instance = &job.detail().instance;
-            let patch = patch::for_change(&instance.live, change, job.mark.as_ref().and_then(Mark::text).as_deref());
-
-            match job.api.patch(job.id(), &patch).await {
-                Ok(patched) => return self.check_reply(job, patched, is_awaited).await,
+            let (instance, change) = (&job.detail().instance, &job.plan.outcome.change);
+            match api.patch(id, &patch::for_change(&instance.live, change, job.annotation.as_deref())).await {
+                Ok(patched) => return Ok(self.check_reply(job, patched)),
                 Err(Error::Conflict | Error::NotFound) => {}
                 Err(error @ Error::Uncertain(_)) => {
-                    lost.push(error.redacted(&planner.secrets(instance, change)));
+                    lost.push(error.redacted(&self.scanner.planner.secrets(instance, change)));
                     sleep(LOST_PAUSE * 4_u32.pow(lost.len() as u32 - 1).min(8)).await;
                 }
                 Err(error) => {
                     let (state, why) = self.scanner.blocker(instance, change, &error).into();
-                    job.end(state, why);
-                    return Write::Stopped;
+                    return Err(not_written(state, why));
                 }
             }
             must_read = true;
         }
-        job.end(State::Busy, Error::Conflict.diagnostic());
-        Write::Stopped
+        Err(not_written(State::Busy, Error::Conflict.diagnostic()))
+    }
+
+    /// A correction and a rollback have no window, and `--now` skips it.
+    fn is_in_window(&self, job: &WriteJob) -> bool {
+        let now = self.clock.now();
+        job.candidate.opening.next_open(now) == Some(now)
     }
 
     /// Checks the object, if it has been read anew, and then the portal. Where either has changed,
-    /// plans again.
-    async fn is_still_approved(&self, job: &mut Job, seen: Option<Result<Object, Error>>) -> bool {
-        let instance = &mut job.detail_mut().instance;
-        let profile = self.scanner.planner.profile(&instance.row);
+    /// plans again, and goes on only if the change is still the approved one.
+    async fn confirm_approval(
+        &self,
+        api: &Api,
+        job: &mut WriteJob,
+        seen: Option<Result<Object, Error>>,
+    ) -> Result<(), Box<WriteResult>> {
+        let known = &mut job.plan.detail.as_mut().expect("a writable plan has its detail").instance;
+        let profile = self.scanner.planner.profile(&known.row);
         let changed = match seen {
             Some(Ok(live))
-                if still_applies(&instance.live, &live)
-                    && instance.secrets.is_empty()
-                    && !crate::health::status::of(profile, &live, &[]).is_in_progress() =>
+                if still_applies(&known.live, &live)
+                    && known.secrets.is_empty()
+                    && !status::of(profile, &live, &[]).is_in_progress() =>
             {
-                instance.live = live;
+                known.live = live;
                 None
             }
             other => other,
         };
         // The portal changes its row and the object together, so a new object calls for a new row.
-        let is_edited = matches!(&changed, Some(Ok(live)) if !still_applies(&instance.live, live));
+        let is_edited = matches!(&changed, Some(Ok(live)) if !still_applies(&known.live, live));
         let since = if is_edited { Instant::now() } else { job.released };
-        let row = self.recheck.row(job.id(), since).await;
-        if let Some((state, why)) = self.reason_to_stop() {
-            job.end(state, why);
-            return false;
-        }
-        let Ok(Some(row)) = row else {
-            job.end(State::Stale, stale("its row has left the portal"));
-            return false;
+        let row = match (self.recheck.row(&known.row.id, since).await, job.policy) {
+            (Err(why), _) => return Err(not_written(State::Unknown, why)),
+            (Ok(Some(row)), _) => row,
+            (Ok(None), Policy::Rollback) => known.row.clone(),
+            (Ok(None), Policy::Forward) => return Err(stale("its row has left the portal")),
         };
-        let instance = &job.detail().instance;
-        let is_row_new = *row != *instance.row;
-        let Some(live) = changed.or_else(|| is_row_new.then(|| Ok(instance.live.clone()))) else { return true };
-        if live.as_ref().is_ok_and(|live| live.uid != instance.live.uid) {
-            job.end(State::Stale, stale("it has been deleted and made again"));
-            return false;
+        let is_row_new = *row != *known.row;
+        let Some(live) = changed.or_else(|| is_row_new.then(|| Ok(known.live.clone()))) else { return Ok(()) };
+        if live.as_ref().is_ok_and(|live| live.uid != known.live.uid) {
+            return Err(stale("it has been deleted and made again"));
         }
-        let fresh = self.scanner.plan_instance(&job.api, row, live, Moment::AfterApproval).await;
-        self.adopt(job, fresh, is_row_new)
-    }
+        let annotation = known.live.annotation(ROLLOUT_ANNOTATION).map(str::to_owned);
+        let is_claimed = |live: &Object| {
+            live.annotation(ROLLOUT_ANNOTATION).is_some_and(|text| annotation.is_none() && !text.contains(&**self.run))
+        };
+        if job.policy == Policy::Forward && live.as_ref().is_ok_and(is_claimed) {
+            return Err(stale("another run has written it"));
+        }
+        let has_new_window = row.get(crate::model::Column::Window) != known.row.get(crate::model::Column::Window);
 
-    fn adopt(&self, job: &mut Job, mut fresh: InstancePlan, is_row_new: bool) -> bool {
-        let standing = |plan: &InstancePlan| plan.detail.as_ref().and_then(|detail| detail.standing.mark.clone());
-        let has_new_mark = standing(&fresh).is_some_and(|mark| !mark.is_empty() && Some(mark) != standing(&job.plan));
-        if fresh.is_writable() && fresh.outcome.change == job.plan.outcome.change && !has_new_mark {
+        let fresh = self.scanner.plan_instance(api, row, live, Moment::AfterApproval).await;
+        if fresh.is_writable() && fresh.outcome.change == job.plan.outcome.change && !has_new_window {
             job.plan.detail = fresh.detail;
-            return true;
+            return Ok(());
         }
-        // Failing to read a mark does not lift it.
-        if fresh.detail.is_some() || fresh.outcome.state != State::Unknown {
-            job.detail_mut().standing = fresh.detail.take().map(|detail| detail.standing).unwrap_or_default();
-        }
-        match fresh.outcome.state < State::Stale {
-            true => job.end(fresh.outcome.state, fresh.outcome.reason),
-            false if is_row_new => job.end(State::Stale, stale("the portal has changed for it")),
-            false => job.end(State::Stale, stale("it has changed")),
-        }
-        false
+        Err(match fresh.outcome.reason {
+            Some(why) if fresh.outcome.state < State::Stale => not_written(fresh.outcome.state, why),
+            _ if is_row_new => stale("the portal has changed for it"),
+            _ => stale("it has changed"),
+        })
     }
 
-    fn has_landed(&self, job: &Job, live: &Object) -> bool {
+    /// Reads how the instance is doing just before the write, which is what it is then measured against.
+    async fn take_baseline(&self, api: &Api, job: &mut WriteJob) -> Result<(), Box<WriteResult>> {
+        let instance = &job.detail().instance;
+        let profile = self.scanner.planner.profile(&instance.row);
+        let mut read =
+            self.scanner.signals.read(api, &[(profile, instance)], Reading { probe: false, paced: false }).await;
+        let signals = match (read.remove(0), job.policy) {
+            (Ok(signals), _) => signals,
+            (Err(_), Policy::Rollback) => Signals::default(),
+            (Err(why), Policy::Forward) => return Err(not_written(State::Unknown, why)),
+        };
+        let change = &job.plan.outcome.change;
+        let mut now = Subject::of(profile, instance, &signals, change, &job.candidate.values);
+        let Some(picked) = &job.candidate.subject else { return Ok(()) };
+        if job.policy == Policy::Rollback {
+            now = now.for_rollback(picked.fitness == crate::rollout::Fitness::Unhealthy);
+        }
+        let is_otherwise = (now.fitness, &now.inert) != (picked.fitness, &picked.inert);
+        job.candidate.subject = Some(now);
+        match is_otherwise && job.may_requeue {
+            true => Err(WriteResult::Requeued(job.candidate.clone()).into()),
+            false => Ok(()),
+        }
+    }
+
+    fn has_landed(&self, job: &WriteJob, live: &Object) -> bool {
         let before = &job.detail().instance;
-        let profile = self.scanner.planner.profile(&before.row);
         live.uid == before.live.uid
             && !still_applies(&before.live, live)
-            && diff::is_carried_out(profile, &job.plan.outcome.change, live)
+            && diff::is_carried_out(self.scanner.planner.profile(&before.row), &job.plan.outcome.change, live)
     }
 
-    async fn check_reply(&self, job: &mut Job, Patched { object, warnings }: Patched, is_awaited: bool) -> Write {
-        let (before, approved) = (&job.detail().instance.live, &job.plan.outcome.change);
-        let profile = self.scanner.planner.profile(&job.plan.outcome.row);
-        let kept = served::check_kept(profile, &job.id().kind, approved, &object, &warnings);
-        let served = diff::as_served(profile, before, approved, &object);
-        if served != *approved {
-            let served = self.scanner.planner.concealed(&job.detail().instance, served);
-            self.journal.served(job.index, served.clone());
-            if kept.is_ok() {
-                job.plan.outcome.change = served;
-            }
-        }
-        match kept {
-            Ok(()) => self.accept(job, object, is_awaited).await,
-            Err(refusal) => {
-                (job.plan.outcome.is_written, job.plan.outcome.health) = (true, None);
-                job.end(State::Refused, refusal);
-                Write::Stopped
-            }
-        }
+    fn check_reply(&self, job: &WriteJob, Patched { object, warnings }: Patched) -> Landed {
+        let (before, approved) = (&job.detail().instance, &job.plan.outcome.change);
+        let planner = &self.scanner.planner;
+        let profile = planner.profile(&before.row);
+        let refusal = served::check_kept(profile, &before.row.id.kind, approved, &object, &warnings).err();
+        let served = diff::as_served(profile, &before.live, approved, &object);
+        let served = (served != *approved).then(|| planner.concealed(before, served));
+        Landed { object, baseline: job.baseline(), served, refusal, notes: Vec::new() }
     }
 
-    async fn accept(&self, job: &mut Job, live: Object, is_awaited: bool) -> Write {
-        let has_conditions = live.conditions().next().is_some();
-        let is_unverified = !has_conditions && !self.options.no_wait && job.plan.outcome.change.touches_spec();
-        job.plan.outcome.is_written = true;
-        job.plan.outcome.health = Some(if is_unverified { HealthLabel::Unverified } else { HealthLabel::NotAwaited });
-        match job.detail().lasting.clone() {
-            Some((state, why)) => job.end(state, why),
-            None => job.end(State::Applied, None),
-        }
-        if self.options.records_events {
+    async fn record_event(&self, api: &Api, job: &WriteJob, mut landed: Landed) -> Landed {
+        if job.options.records_events {
             let paths = text::list(job.plan.outcome.change.sent().map(|field| &field.path));
-            let message = format!("Run {} changed {}", self.journal.run, text::shortened(&paths, 900));
-            if let Err(error) = job.api.cluster.record_event(job.id(), &live.uid, &message).await {
-                job.plan.outcome.notes.push(format!("no Event was recorded: {}", error.diagnostic()));
+            let message = format!("Run {} changed {}", self.run, text::shortened(&paths, 900));
+            if let Err(error) = api.cluster.record_event(job.plan.id(), &landed.object.uid, &message).await {
+                landed.notes.push(format!("no Event was recorded: {}", error.diagnostic()));
             }
         }
-        job.detail_mut().instance.live = live;
-        Write::Done { is_awaited }
+        landed
     }
 }
 
-fn stale(what: &str) -> Diagnostic {
-    Diagnostic::new(format!("{what} since the diff, so it was not written")).hint("run it again for a new diff")
+fn not_written(state: State, why: Diagnostic) -> Box<WriteResult> {
+    WriteResult::NotWritten(state, why).into()
+}
+
+fn stale(what: &str) -> Box<WriteResult> {
+    let why =
+        Diagnostic::new(format!("{what} since the diff, so it was not written")).hint("run it again for a new diff");
+    not_written(State::Stale, why)
 }

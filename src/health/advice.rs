@@ -3,12 +3,16 @@
 use super::{Signals, status};
 use crate::{
     model::{Diagnostic, Health, Kind, Object},
-    profile::{Profile, platform::PlatformName},
+    profile::{
+        Profile,
+        platform::{PlatformName, has_crossplane_shape},
+    },
 };
 
 /// Whether it has a signal that can say that it is healthy. A probe counts without having run.
 pub fn can_verify(profile: &Profile, live: &Object, signals: &Signals) -> bool {
-    let only_reports_trouble = matches!(profile.platform_name(), PlatformName::Crossplane) || status::has_shape(live);
+    let only_reports_trouble =
+        matches!(profile.platform_name(), PlatformName::Crossplane) || has_crossplane_shape(live);
     let has_status = match status::of(profile, live, &[]) {
         Health::NoSignal => false,
         Health::Healthy { .. } => true,

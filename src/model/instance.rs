@@ -1,4 +1,10 @@
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    str::FromStr,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,8 +33,8 @@ impl Kind {
     }
 }
 
-/// Which object, on which control plane.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+/// Which object, on which control plane. Two ids are equal if their identities are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InstanceId {
     pub control_plane: Arc<str>,
     /// Empty for a cluster-scoped kind.
@@ -78,6 +84,34 @@ impl InstanceId {
     }
 }
 
+impl PartialEq for InstanceId {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for InstanceId {}
+
+impl Ord for InstanceId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let place = (&self.control_plane, &self.namespace, &self.name);
+        let by_place = place.cmp(&(&other.control_plane, &other.namespace, &other.name));
+        by_place.then_with(|| self.identity().cmp(&other.identity()))
+    }
+}
+
+impl PartialOrd for InstanceId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for InstanceId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.control_plane, &self.namespace, &self.name).hash(state);
+    }
+}
+
 impl fmt::Display for InstanceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}/{}", self.control_plane, self.namespace_or_dash(), self.name)
@@ -85,8 +119,8 @@ impl fmt::Display for InstanceId {
 }
 
 /// An instance as operators name it: `[[CONTROL_PLANE/]NAMESPACE/]NAME`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct InstanceName {
     pub control_plane: Option<String>,
     pub namespace: Option<String>,
@@ -128,6 +162,12 @@ impl TryFrom<String> for InstanceName {
 
     fn try_from(text: String) -> Result<Self, Diagnostic> {
         text.parse()
+    }
+}
+
+impl From<InstanceName> for String {
+    fn from(name: InstanceName) -> Self {
+        name.to_string()
     }
 }
 

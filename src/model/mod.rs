@@ -4,8 +4,10 @@ pub mod calendar;
 mod change;
 mod control_plane;
 mod diagnostic;
+mod digest;
 pub mod go_json;
 mod health;
+mod ids;
 mod instance;
 pub mod items;
 mod managed_fields;
@@ -23,7 +25,9 @@ mod when;
 pub use change::{Change, FieldChange, SecretStamp, Source};
 pub use control_plane::{ControlPlaneRow, Credentials};
 pub use diagnostic::Diagnostic;
+pub use digest::Digest;
 pub use health::{Health, HealthLabel};
+pub use ids::{RunId, ServiceName};
 pub use instance::{InstanceId, InstanceName, Kind};
 pub use managed_fields::LastSet;
 pub use object::{Condition, Object, RawObject};
@@ -36,5 +40,5 @@ pub use when::When;
 
 /// The annotation that puts an instance on hold. Its value is the reason.
 pub const HOLD_ANNOTATION: &str = "reconcile/hold";
-/// The annotation that carries a halt from one run to the next.
+/// The annotation that tells runs with another state store of a halt.
 pub const ROLLOUT_ANNOTATION: &str = "reconcile/rollout";

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Diagnostic, HealthLabel, Row};
+use super::{Change, Diagnostic, FieldPath, HealthLabel, LastSet, Row};
 
 /// How a note starts that repeats a warning from the server.
 pub const WARNING_NOTE: &str = "the server warns: ";
@@ -32,13 +33,14 @@ pub enum State {
     Halted,
     Stale,
     Applied,
+    Scheduled,
     Drifted,
     InSync,
     Unmanaged,
 }
 
 impl State {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Held,
         Self::Unknown,
         Self::Missing,
@@ -50,6 +52,7 @@ impl State {
         Self::Halted,
         Self::Stale,
         Self::Applied,
+        Self::Scheduled,
         Self::Drifted,
         Self::InSync,
         Self::Unmanaged,
@@ -68,6 +71,7 @@ impl State {
             Self::Halted => "halted",
             Self::Stale => "stale",
             Self::Applied => "applied",
+            Self::Scheduled => "scheduled",
             Self::Drifted => "drifted",
             Self::InSync => "in_sync",
             Self::Unmanaged => "unmanaged",
@@ -76,7 +80,9 @@ impl State {
 
     pub fn exit(self) -> Exit {
         match self {
-            Self::Held | Self::Deleting | Self::Applied | Self::InSync | Self::Unmanaged => Exit::Fine,
+            Self::Held | Self::Deleting | Self::Applied | Self::Scheduled | Self::InSync | Self::Unmanaged => {
+                Exit::Fine
+            }
             Self::Busy | Self::Stale | Self::Drifted => Exit::Pending,
             Self::Unknown | Self::Missing | Self::Stuck | Self::Refused | Self::Failed | Self::Halted => Exit::Trouble,
         }
@@ -97,6 +103,12 @@ pub struct Outcome {
     pub notes: Vec<String>,
     /// False if the change should have had a dry run, and its server cannot give one.
     pub is_validated: bool,
+    /// The live value at the first of its profile's version paths.
+    pub version: Option<Box<str>>,
+    /// The earliest time at which its stage and its window let it be written.
+    pub not_before: Option<Timestamp>,
+    /// Who last set each of the changed fields, where the object says so.
+    pub last_set: Box<[(FieldPath, LastSet)]>,
 }
 
 impl Outcome {
@@ -111,6 +123,9 @@ impl Outcome {
             is_written: false,
             notes: Vec::new(),
             is_validated: true,
+            version: None,
+            not_before: None,
+            last_set: Box::default(),
         }
     }
 

@@ -16,10 +16,11 @@ pub enum Column {
     MemoryLimits,
     Annotations,
     Hold,
+    Window,
 }
 
 impl Column {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Service,
         Self::Organization,
         Self::Hardcoded,
@@ -31,6 +32,7 @@ impl Column {
         Self::MemoryLimits,
         Self::Annotations,
         Self::Hold,
+        Self::Window,
     ];
     pub const LIMITS: [Self; 4] = [Self::CpuRequests, Self::CpuLimits, Self::MemoryRequests, Self::MemoryLimits];
 
@@ -47,6 +49,7 @@ impl Column {
             Self::MemoryLimits => "memory_limits",
             Self::Annotations => "annotations",
             Self::Hold => "hold",
+            Self::Window => "window",
         }
     }
 }
@@ -67,13 +70,27 @@ impl Row {
         Self { id, cells: Box::default(), defect: None }
     }
 
+    /// The same, where its service is known.
+    pub fn stand_in(id: InstanceId, service: &str) -> Self {
+        Self { cells: [(Column::Service.name().into(), service.into())].into(), ..Self::unlisted(id) }
+    }
+
     /// The row for an object, among rows in the order of their identities.
     pub fn find<'a>(rows: &'a [Arc<Self>], id: &InstanceId) -> Option<&'a Arc<Self>> {
-        rows.get(rows.binary_search_by(|row| row.id.identity().cmp(&id.identity())).ok()?)
+        rows.get(rows.binary_search_by(|row| row.id.cmp(id)).ok()?)
     }
 
     pub fn get(&self, column: Column) -> Option<&str> {
         self.cells.iter().find(|(name, _)| **name == *column.name()).map(|(_, text)| &**text)
+    }
+
+    /// Any column of the `instances` query, in any case.
+    pub fn column(&self, name: &str) -> Option<&str> {
+        let id = &self.id;
+        let of_id = [&*id.control_plane, &id.namespace, &id.name, &id.kind.api_version, &id.kind.name];
+        let cells = self.cells.iter().map(|(column, text)| (&**column, &**text));
+        let mut columns = InstanceId::COLUMNS.into_iter().zip(of_id).chain([("service", self.service())]).chain(cells);
+        columns.find(|(column, _)| column.eq_ignore_ascii_case(name)).map(|(_, text)| text)
     }
 
     pub fn service(&self) -> &str {

@@ -36,6 +36,19 @@ pub fn duration(value: Duration) -> String {
     format!("{:#}", SignedDuration::try_from(value).unwrap_or(SignedDuration::MAX))
 }
 
+/// To the minute, as in `2027-03-01 08:00 UTC`.
+pub fn time(value: Timestamp) -> String {
+    value.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}
+
+/// As one word of a command that can be pasted into a shell.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    match !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:@,".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")).into(),
+    }
+}
+
 /// The time from `then` to `now`; zero where two clocks disagree about the order.
 pub fn age(then: Timestamp, now: Timestamp) -> Duration {
     Duration::try_from(now.duration_since(then)).unwrap_or_default()

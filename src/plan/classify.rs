@@ -4,8 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{LiveInstance, Planner, ProposedChange, Standing};
-use crate::model::{Diagnostic, HOLD_ANNOTATION, Health, Object, Outcome, Row, State, redact::mask_text, text};
+use super::{FieldValue, LastWrite, LiveInstance, Planner, ProposedChange, annotation::Annotation};
+use crate::{
+    health::status,
+    model::{Diagnostic, HOLD_ANNOTATION, Health, InstanceId, Object, Outcome, Row, State, redact::mask_text, text},
+    profile::{DesiredField, compare::scalar_text},
+};
 
 const STUCK_AFTER: Duration = Duration::from_secs(3600);
 
@@ -13,18 +17,19 @@ const STUCK_AFTER: Duration = Duration::from_secs(3600);
 #[derive(Clone)]
 pub struct InstancePlan {
     pub outcome: Outcome,
-    /// Absent where there is nothing to write and no mark, which keeps a large fleet small.
+    /// Absent where there is nothing to write and no part in a rollout, which keeps a large fleet small.
     pub detail: Option<Box<Detail>>,
 }
 
 #[derive(Clone)]
 pub struct Detail {
     pub instance: LiveInstance,
-    pub standing: Standing,
-    /// The change may be written.
+    /// What the portal asks of it, or what a rollback restores. `None` if its row cannot be read.
+    pub desired: Option<Vec<DesiredField>>,
+    pub annotation: Result<Option<Annotation>, Diagnostic>,
+    pub last_write: Option<LastWrite>,
+    /// The change may be written, as far as this instance alone goes.
     pub is_writable: bool,
-    /// This run neither writes it nor waits for it, but its mark counts.
-    pub is_off_limits: bool,
     /// The state that outranks `applied` once it is written.
     pub lasting: Option<(State, Diagnostic)>,
 }
@@ -60,17 +65,23 @@ impl From<Outcome> for InstancePlan {
 }
 
 impl InstancePlan {
-    pub fn is_writable(&self) -> bool {
-        self.detail.as_ref().is_some_and(|detail| detail.is_writable)
+    pub fn id(&self) -> &InstanceId {
+        &self.outcome.row.id
     }
 
-    /// `was_due` if this run had more to do for it than housekeeping.
-    pub fn lock_out(&mut self, holder: &str, was_due: bool) {
-        self.detail.iter_mut().for_each(|detail| detail.is_off_limits = true);
-        if was_due {
-            let why = Diagnostic::new(format!("another run holds the lock on its control plane and service: {holder}"));
-            self.withhold(State::Busy, why.hint("run it again when that one has finished"));
-        }
+    /// The plan for an instance, among plans in the order of their ids.
+    pub fn find<'a>(plans: &'a [Self], id: &InstanceId) -> Option<&'a Self> {
+        plans.get(plans.binary_search_by(|plan| plan.id().cmp(id)).ok()?)
+    }
+
+    /// All that its change asks of it.
+    pub fn values(&self, planner: &Planner) -> Vec<FieldValue> {
+        let desired = self.detail.as_ref().and_then(|detail| detail.desired.as_deref()).unwrap_or_default();
+        FieldValue::of_change(planner.profile(&self.outcome.row), self.id(), &self.outcome.change, desired)
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.is_writable)
     }
 
     /// Takes the change out of the run.
@@ -85,22 +96,18 @@ impl InstancePlan {
 }
 
 impl Planner {
-    /// The reason for a hold that the portal or the config file places.
+    /// The reason for a hold that the portal, the config file or the state store places.
     pub fn hold_on_row(&self, row: &Row) -> Option<Diagnostic> {
-        let configured = || self.holds.iter().find(|hold| hold.selectors.matches(row));
         match row.hold() {
             Some(reason) => Some(Diagnostic::new(format!("on hold in the portal: {}", mask_text(reason)))),
-            None => configured().map(|hold| hold.diagnostic()),
+            None => self.known.holds.get(&row.id).filter(|hold| hold.is_total()).map(|hold| hold.reason.clone()),
         }
     }
 
     pub fn hold(&self, row: &Row, live: &Object) -> Option<Diagnostic> {
-        self.hold_by_operator(row, live).or_else(|| self.profile(row).platform().paused(live))
-    }
-
-    fn hold_by_operator(&self, row: &Row, live: &Object) -> Option<Diagnostic> {
         let annotated = |reason| Diagnostic::new(format!("on hold by annotation: {}", mask_text(reason)));
-        self.hold_on_row(row).or_else(|| live.annotation(HOLD_ANNOTATION).map(annotated))
+        let by_operator = self.hold_on_row(row).or_else(|| live.annotation(HOLD_ANNOTATION).map(annotated));
+        by_operator.or_else(|| self.profile(row).platform().paused(live))
     }
 
     /// The plan for a row whose object could not be had.
@@ -125,7 +132,7 @@ impl Planner {
             message: self.secrets(&instance, &proposal.change).redact(&diagnostic.message),
             ..diagnostic
         };
-        let out_of_play = match self.hold(&instance.row, &instance.live) {
+        let out_of_play = match self.hold(&instance.row, &instance.live).or_else(|| proposal.hold.clone()) {
             Some(hold) => Some((State::Held, hold)),
             None => self.deletion(&instance, now).map(|(state, why)| (state, redacted(why))),
         };
@@ -133,15 +140,10 @@ impl Planner {
             Some(failure) => Some((State::Failed, redacted(failure))),
             None => left_alone(&proposal).map(|why| (State::Stale, why)),
         };
-        // Pausing a broken canary to look into it must not let the next one break.
-        let is_paused = self.profile(&instance.row).platform().paused(&instance.live).is_some();
-        let keeps_mark =
-            out_of_play.is_none() || (is_paused && self.hold_by_operator(&instance.row, &instance.live).is_none());
-        let is_off_limits = is_paused || instance.row.defect.is_some() || proposal.standing.is_unreadable;
         let blocker = out_of_play.or(match blocker {
             Some(blocker) => Some(blocker.into()),
             None if matches!(lasting, Some((State::Failed, _))) => None,
-            None => self.busy(&instance, &proposal, moment).map(|why| (State::Busy, redacted(why))),
+            None => self.busy(&instance.row, &proposal, moment).map(|why| (State::Busy, redacted(why))),
         });
         let is_writable = blocker.is_none() && !proposal.change.is_empty();
         let (state, reason) = match blocker.or_else(|| lasting.clone()) {
@@ -150,26 +152,26 @@ impl Planner {
             None => (State::InSync, None),
         };
 
-        let ProposedChange { change, mut notes, health, standing, is_validated, .. } = proposal;
-        if state == State::InSync && standing.failure.is_some() && !self.is_undoing() {
-            notes.push(format!(
-                "it has not been ready since run {} changed it, and nothing has put that back",
-                standing.run()
-            ));
-        }
+        let ProposedChange { change, mut notes, health, is_validated, desired, annotation, last_write, .. } = proposal;
         if state == State::Held && self.is_undoing() && !change.is_empty() {
             notes.push("it is not rolled back until the hold is lifted".into());
         }
-        let standing = if keeps_mark { standing } else { Standing::default() };
+        let (profile, live) = (self.profile(&instance.row), &instance.live);
+        let last_set = change.intended().filter_map(|field| Some((field.path.clone(), live.last_set(&field.path)?)));
         let outcome = Outcome {
             health: Some(health.label()),
+            version: profile.versions.iter().find_map(|path| Some(scalar_text(live.get(path)?)?.into())),
+            last_set: last_set.collect(),
             change,
             notes,
             is_validated,
             ..Outcome::new(instance.row.clone(), state, reason)
         };
-        let is_needed = is_writable || standing.has_mark() || (self.is_undoing() && keeps_mark);
-        let detail = is_needed.then(|| Box::new(Detail { instance, standing, is_writable, is_off_limits, lasting }));
+        let is_in_rollout = !matches!(annotation, Ok(None)) || self.known.members.contains_key(&instance.row.id);
+        let is_needed = !outcome.change.is_empty() || is_in_rollout || self.is_undoing() || self.rules.keeps_objects;
+        let desired = (proposal.is_desired_known || self.is_undoing()).then_some(desired);
+        let detail =
+            is_needed.then(|| Box::new(Detail { instance, desired, annotation, last_write, is_writable, lasting }));
         InstancePlan { outcome, detail }
     }
 
@@ -195,33 +197,18 @@ impl Planner {
         if proposal.change.touches_spec() || self.is_undoing() {
             return None;
         }
-        let standing = &proposal.standing;
-        let own = standing.failure.clone().filter(|_| !standing.on_trial.is_empty());
-        own.or_else(|| crate::health::status::failed_update(self.profile(row), live, &proposal.health, now))
+        status::failed_update(self.profile(row), live, &proposal.health, now)
     }
 
-    fn busy(
-        &self,
-        LiveInstance { row, live, .. }: &LiveInstance,
-        proposal: &ProposedChange,
-        moment: Moment,
-    ) -> Option<Diagnostic> {
-        let standing = &proposal.standing;
+    fn busy(&self, row: &Row, proposal: &ProposedChange, moment: Moment) -> Option<Diagnostic> {
         // Undoing or correcting a change cannot wait for a controller that chokes on it.
-        let is_remedy = self.is_undoing() || (!standing.unhealthy_after.is_empty() && !proposal.change.is_empty());
-        let may_interrupt = standing.failure.is_some() && !self.profile(row).platform().freezes_spec();
+        let is_remedy = self.is_undoing() || (proposal.last_write.is_some() && !proposal.change.is_empty());
+        let has_failed = proposal.last_write.as_ref().is_some_and(|last| last.has_failed);
+        let may_interrupt = (has_failed || self.is_undoing()) && !self.profile(row).platform().freezes_spec();
         match &proposal.health {
             _ if self.is_undoing() && proposal.change.is_empty() => None,
             Health::InProgress(what) if !(is_remedy && may_interrupt) => Some(Diagnostic::new(what)),
             Health::NotObserved(what) if moment == Moment::BeforeApproval && !is_remedy => Some(Diagnostic::new(what)),
-            _ if proposal.change.is_empty() && !standing.on_trial.is_empty() => {
-                let diagnostic =
-                    Diagnostic::new(format!("run {} changed it, and it has not passed yet", standing.run()));
-                Some(diagnostic.hint(match self.profile(row).dormancy(live, &standing.paths_on_trial()) {
-                    Some(dormant) => format!("it cannot pass while it is {dormant}; --retry-failed drops the trial"),
-                    None => "the next run that applies changes waits for it".into(),
-                }))
-            }
             _ => None,
         }
     }

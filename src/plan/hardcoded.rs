@@ -14,14 +14,33 @@ const MAX_DEPTH: usize = 64;
 
 /// The fields that hardcoded parameters name, however they are dotted or nested.
 pub fn parameters(json: &str) -> Result<Vec<DesiredField>, Diagnostic> {
-    let read = || {
-        let mut fields = Vec::new();
-        for (key, value) in entries(json)? {
-            flatten(key.parse()?, value, &mut fields)?;
-        }
-        without_repeats(fields)
-    };
-    read().map_err(|diagnostic| diagnostic.about(format_args!("column {}", Column::Hardcoded.name())))
+    fields_of(json).map_err(|diagnostic| diagnostic.about(format_args!("column {}", Column::Hardcoded.name())))
+}
+
+/// The fields of `--set PATH=VALUE`, read as if they were in the portal.
+pub fn set_parameters(assignments: &[String]) -> Result<Vec<DesiredField>, Diagnostic> {
+    let mut entries = Vec::new();
+    for assignment in assignments {
+        // A path may hold an `=` of its own, as in `nodeSets[name=default].count`.
+        let mut splits = assignment.match_indices('=').map(|(at, _)| (assignment[..at].trim(), &assignment[at + 1..]));
+        let Some((path, value)) = splits.find(|(path, _)| path.parse::<FieldPath>().is_ok()) else {
+            return Err(
+                Diagnostic::new("--set takes PATH=VALUE").hint("as in --set spec.parameters.service.majorVersion=12")
+            );
+        };
+        let value = serde_json::from_str::<&RawValue>(value)
+            .map_or_else(|_| Value::from(value).to_string(), |it| it.to_string());
+        entries.push(format!("{}:{value}", Value::from(path)));
+    }
+    fields_of(&format!("{{{}}}", entries.join(","))).map_err(|diagnostic| diagnostic.about("--set"))
+}
+
+fn fields_of(json: &str) -> Result<Vec<DesiredField>, Diagnostic> {
+    let mut fields = Vec::new();
+    for (key, value) in entries(json)? {
+        flatten(key.parse()?, value, &mut fields)?;
+    }
+    without_repeats(fields)
 }
 
 /// The annotations that the column names. An annotation is text, so other JSON is written out.

@@ -1,25 +1,24 @@
 //! Decides what to change, and what state an instance is in. Pure: no I/O and no clock.
 
+pub mod annotation;
 mod classify;
 mod desired;
 pub mod diff;
 mod field_value;
 pub mod guard;
 mod hardcoded;
-pub mod mark;
+mod known;
 pub mod patch;
 mod planner;
 pub mod saved;
 pub mod served;
-mod standing;
-mod trial;
 mod undo;
 
 pub use classify::{Blocker, Detail, InstancePlan, Moment};
 pub use field_value::FieldValue;
 pub use guard::Allowances;
+pub use hardcoded::set_parameters;
+pub use known::{Hold, Known, LastWrite, Rewrite};
 pub use patch::still_applies;
 pub use planner::{Goal, LiveInstance, Planner, ProposedChange, Rules};
-pub use standing::Standing;
-pub use trial::Candidate;
 pub use undo::Undo;

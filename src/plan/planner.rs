@@ -4,15 +4,15 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Allowances, Standing, Undo, desired, diff, guard, mark::Mark, standing::Evidence};
+use super::{Allowances, FieldValue, Known, LastWrite, Undo, annotation::Annotation, desired, diff, guard};
 use crate::{
-    config::Hold,
     health::status,
     model::{
-        Change, Diagnostic, FieldPath, Health, InstanceId, Object, Row, SecretValue, Source,
+        Change, Diagnostic, FieldChange, FieldPath, Health, InstanceId, Object, Row, SecretValue, Source,
         redact::{Secrets, is_sensitive_key},
+        text,
     },
-    profile::{DesiredField, Profile, Profiles, Templates, platform::Delivery},
+    profile::{DesiredField, Profile, Profiles, Templates, compare::holds, platform::Delivery},
 };
 
 /// What the instances should be made to match.
@@ -22,18 +22,23 @@ pub enum Goal {
     Undo(HashMap<InstanceId, Undo>),
 }
 
+#[derive(Default)]
 pub struct Rules {
     /// The sources to apply. Empty means all of them.
     pub only: Vec<Source>,
     pub allow: Allowances,
     pub retry_failed: bool,
     pub timeout: Duration,
+    /// `--set`: hardcoded values that are not in the portal.
+    pub set: Vec<DesiredField>,
+    /// Whether each plan keeps its object, also where there is nothing to write.
+    pub keeps_objects: bool,
 }
 
 pub struct Planner {
     pub profiles: Arc<Profiles>,
     pub templates: Arc<Templates>,
-    pub holds: Vec<Hold>,
+    pub known: Known,
     pub rules: Rules,
     pub goal: Goal,
 }
@@ -54,7 +59,12 @@ pub struct ProposedChange {
     pub change: Change,
     pub notes: Vec<String>,
     pub health: Health,
-    pub standing: Standing,
+    /// Whether `desired` is all that the portal asks of it.
+    pub is_desired_known: bool,
+    pub annotation: Result<Option<Annotation>, Diagnostic>,
+    pub last_write: Option<LastWrite>,
+    /// The reason, if a hold on some sources keeps all of the change back.
+    pub hold: Option<Diagnostic>,
     /// Fields that a rollback does not restore, because somebody has changed them since.
     pub left_alone: Vec<FieldPath>,
     /// Why the change must not be sent.
@@ -72,9 +82,30 @@ impl Planner {
         matches!(self.goal, Goal::Undo(_))
     }
 
-    /// What is wrong with a row, as far as that shows without its object.
-    pub fn row_diagnostic(&self, row: &Row) -> Option<Diagnostic> {
-        desired::from_row(row, self.profile(row)).err()
+    /// What the portal asks of an instance, as far as that shows without its object.
+    pub fn desired_by_row(&self, row: &Row) -> Result<Vec<DesiredField>, Diagnostic> {
+        let mut fields = desired::from_row(row, self.profile(row))?;
+        if !self.rules.set.is_empty() {
+            let weaker = std::mem::replace(&mut fields, self.rules.set.clone());
+            desired::add_unless_taken(&mut fields, weaker);
+        }
+        Ok(fields)
+    }
+
+    /// Whether the instance has what the portal asks for at these paths. It cannot if it has no row.
+    pub fn is_as_asked(&self, instance: &LiveInstance, paths: &[FieldPath]) -> bool {
+        let (profile, live) = (self.profile(&instance.row), &instance.live);
+        let is_met = |field: &DesiredField| holds(profile, &field.path, field.value.as_ref(), live.get(&field.path));
+        let is_concerned = |field: &&DesiredField| paths.iter().any(|path| path.overlaps(&field.path));
+        self.desired(instance).is_ok_and(|desired| desired.iter().filter(is_concerned).all(is_met))
+    }
+
+    /// Without the results of templates.
+    fn desired(&self, LiveInstance { row, live, .. }: &LiveInstance) -> Result<Vec<DesiredField>, Diagnostic> {
+        let mut fields = self.desired_by_row(row)?;
+        self.profile(row).platform().adapt(row, live, &mut fields)?;
+        desired::locate_items(live, &mut fields)?;
+        Ok(fields)
     }
 
     /// `preview` is the server's result for an earlier proposal, for templates to see its defaults.
@@ -85,7 +116,10 @@ impl Planner {
             change: Change::default(),
             notes: Vec::new(),
             health: status::of(profile, live, &[]),
-            standing: Standing::default(),
+            is_desired_known: false,
+            annotation: Ok(None),
+            last_write: None,
+            hold: None,
             left_alone: Vec::new(),
             refusal: None,
             is_validated: true,
@@ -99,36 +133,51 @@ impl Planner {
                 instance.row.defect.as_deref().cloned().map_or(Ok(()), Err)
             }
         };
-        let mark = Mark::read(live);
-        if mark.is_err() {
-            proposal.standing = Standing::unreadable(profile, live, &proposal.desired);
+        proposal.is_desired_known = intent.is_ok() && !self.is_undoing();
+        let asked = if proposal.is_desired_known { &proposal.desired[..] } else { &[] };
+        proposal.annotation = Annotation::read(profile, live, asked);
+        proposal.last_write = self.last_write(instance, &proposal, now);
+        if let Some(last) = &proposal.last_write {
+            proposal.health = status::of(profile, live, &last.paths);
         }
-        if let Ok(Some(mark)) = &mark {
-            let written: Vec<_> = mark.written.iter().map(|entry| entry.path.clone()).collect();
-            proposal.health = status::of(profile, live, &written);
-            let desired = (intent.is_ok() && !self.is_undoing()).then_some(&proposal.desired[..]);
-            let timeout = self.rules.timeout;
-            proposal.standing =
-                Standing::of(mark, &Evidence { profile, live, health: &proposal.health, desired, timeout, now });
-        }
-        proposal.refusal = intent.and(mark).and_then(|mark| self.finish(instance, mark, &mut proposal)).err();
+        let readable = proposal.annotation.as_ref().map(drop).map_err(Diagnostic::clone);
+        proposal.refusal = intent.and(readable).and_then(|()| self.finish(instance, &mut proposal)).err();
         proposal.change = self.concealed(instance, std::mem::take(&mut proposal.change));
         proposal
     }
 
+    /// From the state store, or else from the annotation of a run that had another store.
+    fn last_write(&self, instance: &LiveInstance, proposal: &ProposedChange, now: Timestamp) -> Option<LastWrite> {
+        let LiveInstance { row, live, .. } = instance;
+        if let Some(known) = self.known.members.get(&row.id) {
+            return known.clone().filter(|last| last.uid == live.uid);
+        }
+        let annotation = proposal.annotation.as_ref().ok()?.as_ref()?;
+        let write = annotation.write.as_ref()?;
+        let values = write.values.iter().map(|entry| FieldValue::live(self.profile(row), &entry.path, live));
+        let still_held = annotation.resolve(&write.values, &values.collect::<Vec<_>>());
+        let is_overdue = text::age(annotation.time, now) > self.rules.timeout && !proposal.health.is_healthy();
+        Some(LastWrite {
+            uid: live.uid.clone(),
+            has_failed: write.failed || is_overdue,
+            paths: still_held.into_iter().map(|value| value.path).collect(),
+            secrets: write.secrets.clone(),
+        })
+    }
+
     fn propose_from_portal(
         &self,
-        LiveInstance { row, live, .. }: &LiveInstance,
+        instance: &LiveInstance,
         preview: Option<&Object>,
         proposal: &mut ProposedChange,
     ) -> Result<(), Diagnostic> {
+        let LiveInstance { row, live, .. } = instance;
         let profile = self.profile(row);
-        proposal.desired = desired::from_row(row, profile)?;
-        profile.platform().adapt(row, live, &mut proposal.desired)?;
-        desired::locate_items(live, &mut proposal.desired)?;
+        proposal.desired = self.desired(instance)?;
         let is_applied = |field: &&DesiredField| self.rules.only.is_empty() || self.rules.only.contains(&field.source);
         proposal.change.fields = diff::differing(profile, live, proposal.desired.iter().filter(is_applied));
         proposal.notes.extend(guard::keep_suspended(profile, live, &mut proposal.change));
+        let mut held = self.take_held(row, &mut proposal.change);
 
         if !profile.annotations.is_empty() {
             let is_free = |key: &str| {
@@ -139,23 +188,38 @@ impl Planner {
             let rendered = self.templates.render(templates, row, preview.or(after.as_ref()).unwrap_or(live))?;
             proposal.change.fields.extend(diff::differing(profile, live, rendered.iter().filter(is_applied)));
             proposal.desired.extend(rendered);
+            held.extend(self.take_held(row, &mut proposal.change));
+        }
+        if let Some(hold) = self.known.holds.get(&row.id).filter(|_| !held.is_empty()) {
+            if proposal.change.is_empty() {
+                (proposal.change.fields, proposal.hold) = (held, Some(hold.reason.clone()));
+            } else {
+                proposal.notes.push(format!(
+                    "{} left out, {}",
+                    text::list(held.iter().map(|it| &it.path)),
+                    hold.reason
+                ));
+            }
         }
         Ok(())
     }
 
+    /// Takes the fields out of the change that a hold on some sources covers.
+    fn take_held(&self, row: &Row, change: &mut Change) -> Vec<FieldChange> {
+        match self.known.holds.get(&row.id).filter(|hold| !hold.is_total()) {
+            Some(hold) => change.fields.extract_if(.., |field| hold.covers(field)).collect(),
+            None => Vec::new(),
+        }
+    }
+
     /// Adds what the platform needs to deliver the change, and runs the guards.
-    fn finish(
-        &self,
-        instance: &LiveInstance,
-        mark: Option<Mark>,
-        proposal: &mut ProposedChange,
-    ) -> Result<(), Diagnostic> {
+    fn finish(&self, instance: &LiveInstance, proposal: &mut ProposedChange) -> Result<(), Diagnostic> {
         let (profile, live) = (self.profile(&instance.row), &instance.live);
         let delivery = Delivery {
             live,
             desired: &proposal.desired,
             secrets: &instance.secrets,
-            last_delivered: mark.as_ref().map_or(&[], |mark| &mark.secrets),
+            last_delivered: proposal.last_write.as_ref().map_or(&[], |last| &last.secrets),
             may_start_update: self.rules.only.is_empty() && !self.is_undoing(),
             retry_failed: self.rules.retry_failed,
         };
@@ -165,18 +229,38 @@ impl Planner {
         }
         diff::complete(&mut proposal.change, live);
         diff::check_parents(&proposal.change, live)?;
-        proposal.notes.extend(guard::notes(profile, &instance.row.id.kind, live, &proposal.change, self.rules.allow));
+        let id = &instance.row.id;
+        proposal.notes.extend(guard::notes(profile, &id.kind, live, &proposal.change, self.allowances(id)));
         self.check_guards(instance, proposal)
+    }
+
+    /// The flags of this run, and those of the instance's stored approval.
+    pub fn allowances(&self, id: &InstanceId) -> Allowances {
+        let (own, approved) = (self.rules.allow, self.known.approved.get(id).copied().unwrap_or_default());
+        Allowances {
+            downgrade: own.downgrade || approved.downgrade,
+            destructive: own.destructive || approved.destructive,
+        }
     }
 
     /// Runs on the change as it is proposed, and again on the server's version of it.
     pub fn check_guards(&self, instance: &LiveInstance, proposal: &ProposedChange) -> Result<(), Diagnostic> {
-        let (profile, live, standing) = (self.profile(&instance.row), &instance.live, &proposal.standing);
-        let mut allow = self.rules.allow;
+        self.check_change(instance, &proposal.change, proposal.last_write.as_ref(), self.allowances(&instance.row.id))
+    }
+
+    pub fn check_change(
+        &self,
+        LiveInstance { row, live, .. }: &LiveInstance,
+        change: &Change,
+        last_write: Option<&LastWrite>,
+        mut allow: Allowances,
+    ) -> Result<(), Diagnostic> {
+        let profile = self.profile(row);
         // Going back from its own failed upgrade needs no flag.
-        allow.downgrade |= standing.failure.is_some()
-            && guard::lowers_only(profile, live, &proposal.change, &standing.unhealthy_after);
-        guard::check(profile, live, &proposal.change, allow)
+        allow.downgrade |=
+            last_write.is_some_and(|last| last.has_failed && guard::lowers_only(profile, live, change, &last.paths));
+        guard::check(profile, live, change, allow)?;
+        self.known.check_tug_of_war(&row.id, live, change)
     }
 
     /// Masks each field that repeats one of the instance's secrets.

@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::InstancePlan;
-use crate::model::{Diagnostic, FieldChange, InstanceId, Source, State, text};
+use crate::{
+    model::{Diagnostic, FieldChange, InstanceId, RunId, Source, State, redact, text},
+    profile::compare,
+};
 
 pub const VERSION: u32 = 1;
 
@@ -20,12 +23,22 @@ pub struct SavedPlan {
     created: Timestamp,
     salt: String,
     /// The run that it rolls back, if it does.
-    pub undoes: Option<String>,
+    undoes: Option<RunId>,
+    /// It also rolls back the runs after that one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    since: bool,
     /// The sources that the diff was limited to.
     pub only: Vec<Source>,
-    /// The control planes that the diff covered.
+    /// The control planes of its instances.
     pub control_planes: BTreeSet<Arc<str>>,
     pub instances: Vec<Reviewed>,
+}
+
+/// What a rollback undoes.
+#[derive(Clone, PartialEq)]
+pub struct Undoes {
+    pub run: RunId,
+    pub and_later: bool,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -38,32 +51,29 @@ pub struct Reviewed {
 }
 
 impl SavedPlan {
-    pub fn new(
-        plans: &[InstancePlan],
-        undoes: Option<String>,
+    /// It holds the changes of those plans that are writable.
+    pub fn new<'a>(
+        plans: impl Iterator<Item = &'a InstancePlan>,
+        undoes: Option<Undoes>,
         only: &[Source],
         salt: String,
         created: Timestamp,
     ) -> Self {
-        let instances = plans.iter().filter_map(|plan| Reviewed::of(plan, &salt)).collect();
-        let control_planes = plans.iter().map(|plan| plan.outcome.row.id.control_plane.clone()).collect();
-        Self { version: VERSION, created, salt, undoes, only: only.to_vec(), control_planes, instances }
+        let instances: Vec<_> = plans.filter_map(|plan| Reviewed::of(plan, &salt)).collect();
+        let control_planes = instances.iter().map(|entry| entry.instance.control_plane.clone()).collect();
+        let (since, undoes) = (undoes.as_ref().is_some_and(|it| it.and_later), undoes.map(|it| it.run));
+        Self { version: VERSION, created, salt, undoes, since, only: only.to_vec(), control_planes, instances }
+    }
+
+    pub fn undoes(&self) -> Option<Undoes> {
+        self.undoes.clone().map(|run| Undoes { run, and_later: self.since })
     }
 
     /// The command that applies it, up to `--plan`.
     pub fn command(&self) -> String {
-        self.undoes.as_ref().map_or("reconcile".into(), |run| format!("reconcile rollback {run}"))
-    }
-
-    /// Keeps the plan's own instances, and those whose marks may halt them. Returns the latter.
-    pub fn retain_concerned(&self, plans: &mut Vec<InstancePlan>) -> BTreeSet<InstanceId> {
-        let planned: BTreeSet<_> = self.instances.iter().map(|entry| entry.instance.identity()).collect();
-        let is_planned = |plan: &InstancePlan| planned.contains(&plan.outcome.row.id.identity());
-        plans.retain(|plan| {
-            let standing = plan.detail.as_ref().map(|detail| &detail.standing);
-            is_planned(plan) || standing.is_some_and(|it| !it.on_trial.is_empty() || !it.taken_back.is_empty())
-        });
-        plans.iter().filter(|plan| !is_planned(plan)).map(|plan| plan.outcome.row.id.clone()).collect()
+        self.undoes.as_ref().map_or("reconcile".into(), |run| {
+            format!("reconcile rollback {}{run}", if self.since { "--since " } else { "" })
+        })
     }
 
     /// Makes `stale` each instance whose change is not exactly the reviewed one.
@@ -76,10 +86,32 @@ impl SavedPlan {
                 plan.withhold(State::Stale, why);
             }
         }
+
+        // As with a plan from `--set` whose value has not reached the portal: all is in sync, and nothing is done.
+        let is_applied = |plan: &InstancePlan| reviewed.get(plan.id()).is_some_and(|entry| entry.is_live_on(plan));
+        if !plans.iter().any(|plan| plan.is_writable() || is_applied(plan)) {
+            let why = Diagnostic::new("none of the saved plan's changes apply: the portal does not ask for them")
+                .hint("put the reviewed values into the portal first, or save a new plan");
+            for plan in plans.iter_mut().filter(|plan| plan.outcome.state == State::InSync) {
+                plan.withhold(State::Stale, why.clone());
+            }
+        }
     }
 }
 
 impl Reviewed {
+    /// Whether the instance has the new values, as far as they were shown.
+    fn is_live_on(&self, plan: &InstancePlan) -> bool {
+        let Some(detail) = &plan.detail else { return false };
+        let is_live = |change: &Value| {
+            let path = change["path"].as_str().and_then(|path| path.parse().ok());
+            let live = path.and_then(|path| detail.instance.live.get(&path)).unwrap_or(&Value::Null);
+            let is_masked = change["new"].to_string().contains(redact::MASK) && !live.is_null();
+            is_masked || compare::equal(live, &change["new"])
+        };
+        self.changes.iter().filter(|change| change["source"] != "server" && change["source"] != "platform").all(is_live)
+    }
+
     fn of(plan: &InstancePlan, salt: &str) -> Option<Self> {
         let detail = plan.detail.as_ref().filter(|detail| detail.is_writable)?;
         let change = &plan.outcome.change;

@@ -24,6 +24,14 @@ impl Address {
         if let Self::Sqlite(path) = self { Some(path) } else { None }
     }
 
+    /// The same for everybody who reads this portal.
+    pub fn without_user(&self) -> String {
+        match self {
+            Self::Sqlite(_) => self.to_string(),
+            Self::Postgres(target) => target.without_user(),
+        }
+    }
+
     /// `resolve` places a SQLite file's path.
     pub fn parse(url: &SecretString, resolve: impl Fn(&Path) -> PathBuf) -> Result<Self, Diagnostic> {
         let text = url.expose_secret().trim();
@@ -106,6 +114,9 @@ pub async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T, F
     tokio::time::timeout(timeout, work).await.map_err(|_| late())?
 }
 
+/// SQLite counts it in 31 bits of milliseconds.
+pub const LONGEST_BUSY_TIMEOUT: Duration = Duration::from_millis(i32::MAX as u64);
+
 /// A cell of a result. SQLite does not make sure that text is UTF-8.
 pub type Cell<'a> = Option<&'a [u8]>;
 
@@ -119,7 +130,10 @@ impl Database {
         Ok(match address {
             Address::Postgres(target) => Self::Postgres(target.connect().await?),
             Address::Sqlite(path) => {
-                let options = SqliteConnectOptions::new().filename(path).read_only(true).busy_timeout(timeout);
+                let options = SqliteConnectOptions::new()
+                    .filename(path)
+                    .read_only(true)
+                    .busy_timeout(timeout.min(LONGEST_BUSY_TIMEOUT));
                 let mut connection = options.row_buffer_size(1024).connect().await?;
                 // Opening reads nothing, so a file that is no database would be blamed on a query.
                 connection.execute("PRAGMA schema_version").await?;

@@ -12,7 +12,7 @@ use super::{
     advisory::AdvisoryLocks,
     database::{Address, Failure},
 };
-use crate::model::{Diagnostic, Row};
+use crate::model::Diagnostic;
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LockKey {
@@ -21,8 +21,8 @@ pub struct LockKey {
 }
 
 impl LockKey {
-    pub fn of(row: &Row) -> Self {
-        Self { control_plane: row.id.control_plane.clone(), service: row.service().to_owned() }
+    pub fn new(control_plane: Arc<str>, service: &str) -> Self {
+        Self { control_plane, service: service.to_owned() }
     }
 
     /// Runs of different releases must agree on this number.

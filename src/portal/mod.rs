@@ -12,7 +12,7 @@ mod snapshot;
 use std::time::Duration;
 
 pub use credentials::Keyring;
-pub use database::Address;
+pub use database::{Address, LONGEST_BUSY_TIMEOUT};
 use database::{Database, Failure};
 pub use lock::LockKey;
 use lock::Locks;
@@ -64,6 +64,11 @@ impl Portal {
         Self { address: address.clone(), database: None, queries, timeout, is_standby: false, locks: Locks::default() }
     }
 
+    /// Moves the connection and the locks to a new value, which ends them when it is dropped.
+    pub fn hand_over(&mut self) -> Self {
+        std::mem::replace(self, Self::new(&self.address, Vec::new(), self.timeout))
+    }
+
     /// Reads again, and makes sure that the locks are still held.
     pub async fn read_again(&mut self, names: Option<&[String]>) -> Result<Snapshot, Diagnostic> {
         let snapshot = if self.instances().is_some() { self.read(names).await? } else { Snapshot::default() };
@@ -78,6 +83,9 @@ impl Portal {
     pub async fn lock(&mut self, keys: Vec<LockKey>, holder: &str) -> Result<Vec<(LockKey, String)>, Diagnostic> {
         if self.is_standby {
             return Err(lock::on_standby(&self.address));
+        }
+        if keys.is_empty() {
+            return Ok(Vec::new());
         }
         let taken = self.locks.take(&self.address, keys, holder);
         database::within(self.timeout, taken).await.map_err(|failure| failure.explain(&self.address))

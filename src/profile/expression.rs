@@ -106,7 +106,9 @@ impl Expression {
 
     fn explain(&self, error: &ExecutionError) -> String {
         match error {
-            ExecutionError::NoSuchKey(key) if self.source().contains(key.as_str()) => format!("no such key: {key}"),
+            ExecutionError::NoSuchKey(key) if self.source().contains(key.as_str()) => {
+                format!("the field {key} is absent")
+            }
             ExecutionError::NoSuchKey(_) => "a key is missing".into(),
             ExecutionError::NoSuchOverload(_) | ExecutionError::UndeclaredReference(_) => error.to_string(),
             ExecutionError::IterationBudgetExceeded { .. } => {

@@ -58,7 +58,7 @@ impl Template {
     }
 
     /// Also refuses a name that no instance has. Where failing to render means no signal, a typo would go unnoticed.
-    pub(super) fn from_config(source: &str) -> Result<Self, Diagnostic> {
+    pub fn from_config(source: &str) -> Result<Self, Diagnostic> {
         let template = Self::compile(source).map_err(|error| of("the template", error))?;
         let is_global = |name: &str| ENVIRONMENT.globals().any(|(global, _)| global == name);
         let is_known = |name: &String| match name.split('.').collect::<Vec<_>>()[..] {
@@ -100,7 +100,7 @@ impl Template {
         pieces.try_fold(first, |sample, piece| Some(format!("{sample}1{}", piece.rsplit_once("}}")?.1)))
     }
 
-    pub(super) fn render(&self, context: &Context) -> Result<String, Diagnostic> {
+    pub fn render(&self, context: &Context) -> Result<String, Diagnostic> {
         Ok(self.render_counting(context)?.0)
     }
 

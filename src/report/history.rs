@@ -12,9 +12,11 @@ use crate::{
 };
 
 fn results(run: &Listed) -> String {
-    let counts = run.results.iter().map(|(result, count)| format!("{} {result}", text::number(*count)));
+    let counts =
+        run.results.iter().map(|(result, count)| format!("{} {}", text::number(*count), result.replace('_', " ")));
+    let dismissed = (!run.header.dismissed.is_empty()).then(|| "--retry-failed".to_owned());
     let unfinished = run.finished.is_none().then(|| "not finished".to_owned());
-    text::list(counts.chain(unfinished))
+    text::list(dismissed.into_iter().chain(counts).chain(unfinished))
 }
 
 pub fn list(page: &mut Page, runs: &[Listed]) {
@@ -24,19 +26,19 @@ pub fn list(page: &mut Page, runs: &[Listed]) {
     let heading = ["RUN (UTC)", "COMMAND", "BY", "RESULT"].map(|title| (Tone::Strong, title.to_owned()));
     let rows = runs.iter().map(|run| {
         let header = &run.header;
-        [header.id.clone(), header.command.name().into(), header.who.clone(), results(run)]
+        [header.id.to_string(), header.command.name().into(), header.who.clone(), results(run)]
             .map(|cell| (Tone::Plain, cell))
     });
     page.table(0, &[heading].into_iter().chain(rows).collect::<Vec<_>>());
 }
 
-pub fn run(page: &mut Page, Run { listed, entries }: &Run) {
+pub fn run(page: &mut Page, Run { listed, entries, .. }: &Run) {
     let header = &listed.header;
     let unfinished = "no: it is still running, was killed, or its journal was cut short";
     let facts = [
-        ("run", Some(header.id.clone())),
+        ("run", Some(header.id.to_string())),
         ("command", Some(header.command.name().into())),
-        ("undoes", header.undoes.clone()),
+        ("undoes", header.undoes.as_ref().map(|run| run.to_string())),
         ("by", Some(header.who.clone())),
         ("portal", Some(header.portal.clone())),
         ("started", Some(format!("{:.0}", header.started))),
@@ -45,21 +47,26 @@ pub fn run(page: &mut Page, Run { listed, entries }: &Run) {
     let facts =
         facts.into_iter().filter_map(|(name, value)| Some([(Tone::Strong, name.to_owned()), (Tone::Plain, value?)]));
     page.table(0, &facts.collect::<Vec<_>>());
+    for dismissed in &header.dismissed {
+        page.prose(0, &[(Tone::Caution, "dismissed  "), (Tone::Plain, dismissed)]);
+    }
     for (approved, ending) in entries {
-        let Ending { result, reason, health, .. } = ending.clone().unwrap_or_else(unrecorded);
+        let Ending { result, reason, health, .. } = ending;
         let tone = State::ALL.into_iter().find(|state| state.name() == result).map_or(Tone::Note, Tone::of);
         let detail = reason.as_deref().or(health.map(|health| health.name())).unwrap_or_default();
         page.blank();
-        page.prose(0, &[(tone, &result), (Tone::Strong, &format!("  {}  ", approved.instance)), (Tone::Plain, detail)]);
+        page.prose(
+            0,
+            &[
+                (tone, &result.replace('_', " ")),
+                (Tone::Strong, &format!("  {}  ", approved.instance)),
+                (Tone::Plain, detail),
+            ],
+        );
         diff::change(page, &approved.change);
     }
     page.blank();
     page.prose(0, &[(Tone::Plain, &results(listed))]);
-}
-
-fn unrecorded() -> Ending {
-    let reason = Some("no result was recorded, so it may have been written".into());
-    Ending { result: State::Unknown.name().into(), reason, health: None, written: true }
 }
 
 pub fn listed_json(run: &Listed) -> Value {
@@ -67,12 +74,13 @@ pub fn listed_json(run: &Listed) -> Value {
     json!({
         "id": header.id, "command": header.command, "undoes": header.undoes, "who": header.who,
         "portal": header.portal, "started": header.started, "finished": run.finished, "summary": run.results,
+        "dismissed": header.dismissed,
     })
 }
 
 pub fn run_json(run: &Run) -> Value {
     let instances = run.entries.iter().map(|(approved, ending)| {
-        let Ending { result, reason, health, written } = ending.clone().unwrap_or_else(unrecorded);
+        let Ending { result, reason, health, written, .. } = ending;
         let changes: Vec<_> = approved.change.fields.iter().map(FieldChange::to_masked_json).collect();
         let more = json!({"service": approved.service, "state": result, "reason": reason, "health": health, "written": written, "changes": changes});
         identified(&approved.instance, more)

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::run::Targets;
-use crate::model::{FieldChange, HealthLabel, InstanceId, Outcome, State, text::printable};
+use crate::{
+    config::StageRule,
+    model::{Column, FieldChange, HealthLabel, InstanceId, Outcome, State, text::printable},
+};
 
 pub const VERSION: u32 = 1;
 
@@ -28,7 +32,13 @@ struct Instance<'a> {
     name: &'a str,
     kind: &'a str,
     service: &'a str,
+    organization: Option<&'a str>,
+    plan: Option<&'a str>,
+    version: Option<&'a str>,
+    stage: Option<&'a str>,
     state: State,
+    not_before: Option<Timestamp>,
+    written: bool,
     reason: Option<&'a str>,
     hint: Option<&'a str>,
     health: Option<HealthLabel>,
@@ -56,7 +66,14 @@ impl<'a> Document<'a> {
             name: &outcome.row.id.name,
             kind: &outcome.row.id.kind.name,
             service: outcome.row.service(),
+            organization: outcome.row.get(Column::Organization),
+            plan: outcome.row.get(Column::Plan),
+            version: outcome.version.as_deref(),
+            stage: (!targets.stages.is_empty())
+                .then(|| StageRule::name_of(&targets.stages, StageRule::place_of(&targets.stages, &outcome.row))),
             state: outcome.state,
+            not_before: outcome.not_before,
+            written: outcome.is_written,
             reason: outcome.reason.as_ref().map(|reason| reason.message.as_str()),
             hint: outcome.reason.as_ref().and_then(|reason| reason.hint.as_deref()),
             health: outcome.health.filter(|_| outcome.is_written || health_of == HealthOf::All),

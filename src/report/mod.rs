@@ -3,8 +3,10 @@
 pub mod check;
 mod diff;
 pub mod force_delete;
+pub mod forecast;
 pub mod groups;
 pub mod history;
+pub mod holds;
 pub mod instance;
 pub mod json;
 pub mod metrics;

@@ -1,11 +1,15 @@
-//! The parts of a run's text: what it is about, how it will go, and how it went.
+//! The parts of a run's text: what it is about, and how it went.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{Page, Tone, groups};
 use crate::{
-    model::{Outcome, State, text},
-    rollout::{Forecast, RolloutOptions},
+    config::StageRule,
+    model::{Outcome, RunId, State},
+    run::Session,
 };
 
 /// The database and the servers that a report is about.
@@ -15,6 +19,19 @@ pub struct Targets {
     pub servers: Vec<(String, String)>,
     /// Whether changes went through a dry run.
     pub is_validated: bool,
+    pub stages: Arc<[StageRule]>,
+}
+
+impl Targets {
+    pub fn of(session: &Session, is_validated: bool) -> Self {
+        let servers = session.control_planes.in_use().map(|cluster| (cluster.name.to_string(), cluster.server.clone()));
+        Self {
+            portal: session.label.clone(),
+            servers: servers.collect(),
+            is_validated,
+            stages: session.config.stages.clone(),
+        }
+    }
 }
 
 pub fn targets(page: &mut Page, targets: &Targets) {
@@ -45,37 +62,6 @@ pub fn summary<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outcome>,
     page.tally(counts.into_iter().map(|((.., state, word), count)| (Tone::of(state), count, word)));
 }
 
-pub fn forecast(page: &mut Page, forecasts: &[Forecast], direct: usize, options: &RolloutOptions) {
-    for Forecast { service, resumed, waves, least_time } in forecasts {
-        let mut steps = Vec::new();
-        if *resumed > 0 {
-            steps.push(format!("waits for {} that an earlier run changed", text::count(*resumed, "instance")));
-        }
-        steps.extend(waves.iter().enumerate().map(|(place, size)| match (place + resumed, size) {
-            (0, 1) if waves.len() > 1 => "1 canary".to_owned(),
-            (0, _) => text::count(*size, "instance"),
-            _ => text::number(*size),
-        }));
-        let mut line = steps.join(", then ");
-        if waves.iter().any(|size| *size > options.max_in_flight) {
-            line += &format!(", at most {} at a time", options.max_in_flight);
-        }
-        if !least_time.is_zero() {
-            line += &format!("; takes at least {}", text::duration(*least_time));
-        }
-        page.prose(0, &[(Tone::Strong, service), (Tone::Plain, ": "), (Tone::Plain, &line)]);
-    }
-    if direct > 0 {
-        let why = if options.no_wait {
-            "with no canary and no health check (--no-wait)"
-        } else {
-            "since only metadata changes"
-        };
-        let tone = if options.no_wait { Tone::Caution } else { Tone::Plain };
-        page.prose(0, &[(tone, &format!("{} written at once, {why}", text::count(direct, "instance")))]);
-    }
-}
-
 /// The line for an instance that a rollout has finished with.
 pub fn finished(page: &mut Page, outcome: &Outcome) {
     let detail = match (&outcome.reason, outcome.health) {
@@ -104,8 +90,8 @@ pub fn status(page: &mut Page, outcomes: &[&Outcome], expand: bool) {
     summary(page, outcomes.iter().copied(), "drifted");
 }
 
-/// `earlier` are the runs whose open trials this one took up.
-pub fn how_to_undo(page: &mut Page, run: &str, earlier: &BTreeSet<String>) {
+/// `earlier` are the runs whose pending instances this one took over.
+pub fn how_to_undo(page: &mut Page, run: &str, earlier: &BTreeSet<RunId>) {
     let runs = [("To undo: ", run)]
         .into_iter()
         .chain(earlier.iter().map(|run| ("and, for the run that it resumed: ", &run[..])));

@@ -1,184 +1,283 @@
-//! Decides which instance of one service goes next. Pure.
+//! The scheduler: which instances of a service are written now, and why each of the others waits.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::{collections::HashMap, sync::Arc};
 
-use super::fleet;
-use crate::{
-    model::{Diagnostic, InstanceId, text},
-    plan::{Candidate, FieldValue},
+use jiff::Timestamp;
+
+use super::{
+    Block, Candidate, Fitness, Member, MemberState, Policy, Role, Rollout, RolloutOptions, Stage, TargetState, Timing,
+    Wait, stages::Gates,
 };
+use crate::{model::InstanceId, plan::FieldValue};
 
-/// The go-ahead for one instance.
-pub struct Turn {
-    pub candidate: Candidate,
-    /// The values that nobody else gets until it has passed. A canary has some.
-    pub claims: Vec<FieldValue>,
-    /// An earlier run wrote the values.
-    pub is_resumed: bool,
+#[derive(Clone, PartialEq)]
+pub enum Action {
+    /// Only metadata changes, so it is written at once and joins no rollout.
+    WriteMetadata,
+    Write(Role),
+    Wait(Wait),
 }
 
-/// How a turn has ended.
-pub enum StepResult {
-    Passed,
-    /// `counts` against the failure budget.
-    Failed {
-        counts: bool,
-    },
-    /// It may have the new values, and nothing is known about how they do.
-    Inconclusive,
-    /// Not written. It still has these values from another run, which have not passed.
-    Withdrawn(Vec<FieldValue>),
-    /// Not written yet, since it no longer makes the canary that it was picked as.
-    Reranked(Candidate),
+pub struct Situation<'a> {
+    pub rollout: &'a Rollout,
+    pub options: &'a RolloutOptions,
+    pub policy: Policy,
+    pub stages: &'a [Stage],
+    /// An instance of the service whose annotation cannot be read.
+    pub unreadable: Option<&'a InstanceId>,
+    pub now: Timestamp,
 }
 
-/// `T` is whatever the caller keeps for an instance.
-pub struct Schedule<T> {
-    /// Best canary first.
-    queue: VecDeque<(Candidate, T)>,
-    proven: HashSet<FieldValue>,
-    claimed: HashSet<FieldValue>,
-    barred: HashMap<FieldValue, Diagnostic>,
-    later_waves: std::vec::IntoIter<usize>,
-    /// How many more may start in this wave.
-    places: usize,
-    unsettled: usize,
-    /// Instances that had passed and are unhealthy again. Nothing starts meanwhile.
-    relapsed: usize,
-    failed: Vec<InstanceId>,
-    max_failures: usize,
-    halted: Vec<(T, Diagnostic)>,
+/// An action for each candidate. They must be in the order of their stages, and then of their fitness.
+/// At most `places` of them become pending.
+pub fn decide(situation: &Situation, candidates: &[Candidate], places: usize) -> Vec<Action> {
+    let scheduler = Scheduler::new(situation);
+    let mut actions = scheduler.waits(candidates);
+    if situation.options.no_wait {
+        scheduler.start_all(candidates, &mut actions);
+    } else {
+        scheduler.start_next(candidates, &mut actions, places);
+    }
+    actions
 }
 
-impl<T> Schedule<T> {
-    pub fn new(mut queue: Vec<(Candidate, T)>, waves: Vec<usize>, max_failures: usize) -> Self {
-        queue.sort_by_key(|(candidate, _)| candidate.rank);
+/// Those of the started candidates whose write is forbidden after all.
+pub fn vetoes<'a>(situation: &Situation, started: impl Iterator<Item = &'a Candidate>) -> Vec<InstanceId> {
+    let scheduler = Scheduler::new(situation);
+    let is_vetoed = |candidate: &&Candidate| {
+        let is_paused = scheduler.relapsed.is_some() && candidate.touches_spec() && !scheduler.is_correction(candidate);
+        is_paused || scheduler.prohibition(candidate).is_some()
+    };
+    started.filter(is_vetoed).map(|candidate| candidate.id.clone()).collect()
+}
+
+/// It is next in line, as far as halts, stages and windows go.
+const READY: Action = Action::Wait(Wait::Turn);
+
+struct Scheduler<'a> {
+    situation: &'a Situation<'a>,
+    halted_by: Arc<[InstanceId]>,
+    relapsed: Option<&'a InstanceId>,
+    pending_canary: Option<&'a InstanceId>,
+    pending: Option<&'a InstanceId>,
+}
+
+impl<'a> Scheduler<'a> {
+    fn new(situation: &'a Situation<'a>) -> Self {
+        let rollout = situation.rollout;
+        let pending: Vec<_> =
+            rollout.members().filter(|(_, it)| it.is_pending() && it.write.role != Role::Rescue).collect();
+        let find = |is_it: fn(&Member) -> bool| pending.iter().find(|(_, member)| is_it(member)).map(|(id, _)| *id);
         Self {
-            queue: queue.into(),
-            proven: HashSet::new(),
-            claimed: HashSet::new(),
-            barred: HashMap::new(),
-            later_waves: waves.into_iter(),
-            places: 0,
-            unsettled: 0,
-            relapsed: 0,
-            failed: Vec::new(),
-            max_failures,
-            halted: Vec::new(),
+            situation,
+            halted_by: rollout
+                .halted_by(situation.options.max_failures)
+                .into_iter()
+                .map(|(id, _)| id.clone())
+                .collect(),
+            relapsed: find(Member::has_relapsed),
+            pending_canary: find(|member| member.write.role == Role::Canary),
+            pending: find(|_| true),
         }
     }
 
-    /// Takes on a trial that an earlier run left open. No wave starts before it has ended.
-    pub fn resume(&mut self, candidate: Candidate) -> Turn {
-        self.unsettled += 1;
-        Turn { claims: candidate.proves.clone(), candidate, is_resumed: true }
+    /// Why each candidate cannot be written now, leaving canaries and waves aside.
+    fn waits(&self, candidates: &[Candidate]) -> Vec<Action> {
+        let &Situation { rollout, options, stages, now, .. } = self.situation;
+        let stages = if options.no_wait || options.ignores_timing { &[] } else { stages };
+        let mut gates = Gates::new(stages, rollout, now);
+        let mut actions = Vec::with_capacity(candidates.len());
+        let mut next_stage = 0;
+        for stage in candidates.chunk_by(|a, b| a.stage == b.stage) {
+            let place = stage[0].stage;
+            (next_stage..place).for_each(|finished| gates.add_stage(finished, std::iter::empty()));
+            let mut waits: Vec<_> = stage.iter().map(|candidate| self.wait(candidate, &gates)).collect();
+            if !options.no_wait {
+                self.wait_for_later_canaries(stage, &mut waits);
+            }
+            let times = waits.iter().zip(stage).map(|(wait, candidate)| {
+                (candidate, wait.as_ref().and_then(Wait::not_before).filter(|_| candidate.subject.is_some()))
+            });
+            gates.add_stage(place, times);
+            next_stage = place + 1;
+            actions.extend(waits.into_iter().zip(stage).map(|(wait, candidate)| match wait {
+                Some(wait) => Action::Wait(wait),
+                None if candidate.touches_spec() => READY,
+                None => Action::WriteMetadata,
+            }));
+        }
+        actions
     }
 
-    /// Moves on to the next wave if the last one has settled, and returns its size.
-    pub fn open_wave(&mut self) -> Option<usize> {
-        if self.places > 0 || self.unsettled > 0 || self.queue.is_empty() {
+    fn wait(&self, candidate: &Candidate, gates: &Gates) -> Option<Wait> {
+        let &Situation { rollout, options, now, .. } = self.situation;
+        if candidate.subject.is_none() {
+            return Some(Wait::NotThisRun);
+        }
+        if let Some(wait) = self.prohibition(candidate) {
+            return Some(wait);
+        }
+        if !candidate.touches_spec() {
             return None;
         }
-        self.places = self.later_waves.next().unwrap_or(usize::MAX).min(self.queue.len());
-        Some(self.places)
-    }
-
-    pub fn next_turn(&mut self) -> Option<(Turn, T)> {
-        if self.places == 0 || self.relapsed > 0 {
+        if rollout.member(&candidate.id).is_some_and(Member::is_pending) {
+            return Some(Wait::Pending(candidate.id.clone()));
+        }
+        if self.is_correction(candidate) {
             return None;
         }
-        // One that has to wait keeps its untried values from the worse canaries behind it.
-        let mut reserved = HashSet::new();
-        let place = self.queue.iter().position(|(candidate, _)| {
-            let mut untried = candidate.needs.iter().chain(&candidate.carried).filter(|it| !self.proven.contains(it));
-            let must_wait = untried.any(|setting| self.claimed.contains(setting) || reserved.contains(setting));
-            if must_wait {
-                reserved.extend(&candidate.proves);
-            }
-            !must_wait
-        })?;
-        let (candidate, item) = self.queue.remove(place)?;
-        let claims: Vec<_> = candidate.proves.iter().filter(|it| !self.proven.contains(it)).cloned().collect();
-        self.claimed.extend(claims.iter().cloned());
-        (self.places, self.unsettled) = (self.places - 1, self.unsettled + 1);
-        Some((Turn { candidate, claims, is_resumed: false }, item))
-    }
-
-    /// Returns the item unless it has gone back into the queue.
-    pub fn settle(&mut self, turn: &Turn, id: &InstanceId, result: StepResult, item: T) -> Option<T> {
-        self.unsettled -= 1;
-        turn.claims.iter().for_each(|setting| _ = self.claimed.remove(setting));
-        match result {
-            StepResult::Passed => self.proven.extend(turn.claims.iter().cloned()),
-            StepResult::Failed { counts } => {
-                self.failed.extend(counts.then(|| id.clone()));
-                self.bar(&turn.claims, &format!("failed on {id}"));
-            }
-            StepResult::Inconclusive => self.bar(&turn.claims, &format!("has not passed on {id}")),
-            StepResult::Withdrawn(unpassed) => {
-                self.places += usize::from(!turn.is_resumed);
-                self.bar(&unpassed, &format!("has not passed on {id}"));
-            }
-            StepResult::Reranked(candidate) => {
-                self.places += 1;
-                let place = self.queue.partition_point(|(other, _)| other.rank <= candidate.rank);
-                self.queue.insert(place, (candidate, item));
-                self.halt_waiting();
-                return None;
+        for value in candidate.in_spec().filter(|_| !options.no_wait) {
+            if let Some(TargetState::Unverified { canary, why }) = rollout.target(value).map(|target| &target.state) {
+                return Some(Wait::Unverified { canary: canary.clone(), why: why.clone() });
             }
         }
-        Some(item)
+        let (earliest, cause) = match gates.wait(candidate) {
+            Some(Wait::Until { time, cause }) => (time, cause),
+            Some(wait) => return Some(wait),
+            None => (now, Timing::Window),
+        };
+        let opens = if options.ignores_timing { Some(now) } else { candidate.opening.next_open(earliest) };
+        match opens {
+            None => Some(Wait::Never),
+            Some(time) if time > now || cause != Timing::Window => Some(Wait::Until { time, cause }),
+            Some(_) => self.relapsed.map(|id| Wait::Relapse(id.clone())),
+        }
     }
 
-    pub fn relapse(&mut self) {
-        (self.relapsed, self.unsettled) = (self.relapsed + 1, self.unsettled + 1);
+    /// A halt or a block.
+    fn prohibition(&self, candidate: &Candidate) -> Option<Wait> {
+        let rollout = self.situation.rollout;
+        if candidate.touches_spec() && !self.is_correction(candidate) {
+            if !self.halted_by.is_empty() {
+                return Some(Wait::Halt(self.halted_by.clone()));
+            }
+            if let Some(id) = self.situation.unreadable {
+                return Some(Wait::Unreadable(id.clone()));
+            }
+        }
+        let mut blocked = candidate.values.iter().filter_map(|value| Some((value, rollout.block_on(value)?)));
+        let (value, block) = blocked.find(|(value, block)| !self.may_try_blocked(candidate, value, block))?;
+        Some(Wait::Blocked { path: value.path.clone(), block: block.clone() })
     }
 
-    /// To be called before the relapsed instance's turn is settled once more.
-    pub fn end_relapse(&mut self) {
-        self.relapsed -= 1;
+    /// A failed instance may be corrected at once, whatever the halt, its stage or its window.
+    fn is_correction(&self, candidate: &Candidate) -> bool {
+        let member = self.situation.rollout.member(&candidate.id);
+        let is_same_object = |member: &Member| candidate.subject.as_ref().is_some_and(|it| it.uid == member.write.uid);
+        member.is_some_and(|member| member.failure.is_some() && is_same_object(member))
     }
 
-    /// The instances that will not be written after all, each with the reason.
-    pub fn take_halted(&mut self) -> Vec<(T, Diagnostic)> {
-        std::mem::take(&mut self.halted)
+    /// An instance that is still down has nothing to lose from a value that its failure blocked untried.
+    fn may_try_blocked(&self, candidate: &Candidate, value: &FieldValue, block: &Block) -> bool {
+        let has_had_it = |member: &Member| {
+            let previous = member.unconfirmed.as_ref().map(|unconfirmed| unconfirmed.previous.as_deref());
+            previous.unwrap_or(Some(member)).is_none_or(|before| before.write.values.contains(value))
+        };
+        *block == Block::Failure(candidate.id.clone())
+            && self.is_correction(candidate)
+            && candidate.fitness() == Fitness::Unhealthy
+            && !self.situation.rollout.member(&candidate.id).is_some_and(has_had_it)
     }
 
-    pub fn take_waiting(&mut self) -> impl Iterator<Item = T> {
-        self.queue.drain(..).map(|(_, item)| item)
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.queue.is_empty() && self.unsettled == 0
-    }
-
-    fn bar(&mut self, settings: &[FieldValue], what: &str) {
-        self.barred.extend(settings.iter().map(|setting| (setting.clone(), fleet::halt(setting, what))));
-        self.halt_waiting();
-    }
-
-    fn halt_waiting(&mut self) {
-        let over_budget = (self.failed.len() > self.max_failures).then(|| {
-            Diagnostic::new(format!(
-                "the rollout of its service halted after {} failed",
-                text::some_of(&self.failed, 3)
-            ))
-            .hint("correct the cause and run again; --max-failures allows more failures")
-        });
-        if self.barred.is_empty() && over_budget.is_none() {
+    /// An untried value goes first to the fittest instance of the stage that needs it, and among those
+    /// to the one whose window opens first. The others wait for that window.
+    fn wait_for_later_canaries(&self, stage: &[Candidate], waits: &mut [Option<Wait>]) {
+        if !waits.iter().flatten().any(|wait| wait.not_before().is_some()) {
             return;
         }
-        for (candidate, item) in std::mem::take(&mut self.queue) {
-            let barred = candidate.needs.iter().find_map(|setting| self.barred.get(setting));
-            match barred.or(over_budget.as_ref()).cloned() {
-                Some(why) => {
-                    // Its followers are behind it in the queue, and were counting on its trial.
-                    let untried = candidate.carried.iter().filter(|setting| !self.proven.contains(setting));
-                    self.barred.extend(untried.map(|it| (it.clone(), fleet::halt(it, "has not passed yet"))));
-                    self.halted.push((item, why));
-                }
-                None => self.queue.push_back((candidate, item)),
+        let mut canaries = HashMap::new();
+        for (candidate, wait) in stage.iter().zip(&*waits) {
+            let Some(opens) = wait.as_ref().map_or(Some(self.situation.now), Wait::not_before) else { continue };
+            for value in candidate.effective().filter(|value| !self.is_tried(value)) {
+                let offer = (candidate.fitness(), opens, &candidate.id);
+                canaries.entry(value).and_modify(|best| *best = offer.min(*best)).or_insert(offer);
             }
         }
+        for (candidate, wait) in stage.iter().zip(waits).filter(|(candidate, _)| !self.is_correction(candidate)) {
+            let Some(own) = wait.as_ref().map_or(Some(self.situation.now), Wait::not_before) else { continue };
+            let canary = candidate.in_spec().filter_map(|value| canaries.get(value)).max_by_key(|(_, opens, _)| *opens);
+            if let Some((_, opens, id)) = canary.filter(|(_, opens, _)| *opens > own) {
+                let time = candidate.opening.next_open(*opens).unwrap_or(*opens);
+                *wait = Some(Wait::Until { time, cause: Timing::Canary((*id).clone()) });
+            }
+        }
+    }
+
+    /// `--no-wait`: no canary and no waves. A write that nobody has judged still holds it up.
+    fn start_all(&self, candidates: &[Candidate], actions: &mut [Action]) {
+        for (candidate, action) in candidates.iter().zip(actions).filter(|(_, action)| **action == READY) {
+            *action = match self.pending.filter(|_| !self.is_correction(candidate)) {
+                Some(pending) => Action::Wait(Wait::Pending(pending.clone())),
+                None => Action::Write(Role::Wave),
+            };
+        }
+    }
+
+    fn start_next(&self, candidates: &[Candidate], actions: &mut [Action], places: usize) {
+        let mut ready: Vec<_> = (0..candidates.len()).filter(|place| actions[*place] == READY).collect();
+        if self.situation.policy == Policy::Rollback {
+            for place in ready.extract_if(.., |place| candidates[*place].fitness() == Fitness::Unhealthy) {
+                actions[place] = Action::Write(Role::Rescue);
+            }
+        }
+        ready.sort_by_key(|place| !self.is_correction(&candidates[*place]));
+
+        let (role, starting) = match self.pending_canary {
+            Some(_) => (Role::Canary, Vec::new()),
+            None => self.choose(candidates, &ready),
+        };
+        let pending = self.pending_canary.or(self.pending);
+        for place in ready {
+            actions[place] = Action::Wait(pending.map_or(Wait::Turn, |id| Wait::Pending(id.clone())));
+        }
+        starting.into_iter().take(places).for_each(|place| actions[place] = Action::Write(role));
+    }
+
+    /// The next canary, or else the rest of the current wave.
+    fn choose(&self, candidates: &[Candidate], ready: &[usize]) -> (Role, Vec<usize>) {
+        let needs_canary = |place: &usize| candidates[*place].effective().any(|value| !self.is_tried(value));
+        let (canaries, mut followers): (Vec<usize>, Vec<usize>) = ready.iter().copied().partition(needs_canary);
+        let is_fit = |place: &&usize| {
+            let candidate = &candidates[**place];
+            candidate.fitness() < Fitness::Unhealthy || self.is_correction(candidate)
+        };
+        if let Some(canary) = canaries.iter().find(is_fit) {
+            return (Role::Canary, vec![*canary]);
+        }
+
+        // A value that does nothing on an instance waits for any other that can still try it.
+        let can_be_tried = |value: &FieldValue| {
+            !self.is_tried(value) && canaries.iter().any(|place| candidates[*place].effective().any(|it| it == value))
+        };
+        followers.retain(|place| !candidates[*place].in_spec().any(can_be_tried));
+        if let Some(first) = followers.first() {
+            let stage = candidates[*first].stage;
+            followers.retain(|place| candidates[*place].stage == stage);
+            let waiting = candidates.iter().filter(|it| it.stage == stage && it.subject.is_some() && it.touches_spec());
+            followers.truncate(self.room_in_wave(stage, waiting.count()));
+            return (Role::Wave, followers);
+        }
+        // An unhealthy canary can take all of `--timeout`, so it goes last.
+        (Role::Canary, canaries.into_iter().take(usize::from(self.pending.is_none())).collect())
+    }
+
+    /// Waves are counted from the record, so that they hold across runs, and start anew in each
+    /// stage and with each batch of new values.
+    fn room_in_wave(&self, stage: usize, waiting: usize) -> usize {
+        let &Situation { rollout, options, stages, .. } = self.situation;
+        let name = stages.get(stage).map(|stage| &stage.name);
+        let (mut written, mut judged) = (0, 0);
+        for (_, Member { state, write, .. }) in rollout.members() {
+            let counts = write.role != Role::Rescue && !matches!(state, MemberState::Settled(_));
+            if counts && write.batch == rollout.header().batch && write.stage.as_ref() == name {
+                written += 1;
+                judged += usize::from(!matches!(state, MemberState::Pending { .. }));
+            }
+        }
+        options.waves.end_of_wave(judged, written + waiting).saturating_sub(written)
+    }
+
+    fn is_tried(&self, value: &FieldValue) -> bool {
+        self.situation.rollout.target(value).is_some_and(|target| target.is_tried())
     }
 }

@@ -2,33 +2,36 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::Diagnostic;
 
 /// The sizes of the first waves of a rollout.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Waves(Vec<WaveSize>);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum WaveSize {
     Instances(usize),
     Percent(usize),
 }
 
 impl Waves {
-    /// The size of every wave for so many instances, the last one included. A resumed trial stands
-    /// in for the first.
-    pub fn sizes(&self, instances: usize, is_resumed: bool) -> Vec<usize> {
-        let mut left = instances;
-        let first = self.0.iter().skip(is_resumed.into()).map(|size| match size {
-            WaveSize::Instances(count) => *count,
-            WaveSize::Percent(percent) => (instances * percent).div_ceil(100),
-        });
-        let sizes = first.chain([instances]).map(|size| {
-            let size = size.min(left);
-            left -= size;
-            size
-        });
-        sizes.filter(|size| *size > 0).collect()
+    /// How many of `total` instances may have been written by the end of the wave that follows
+    /// `judged` of them.
+    pub fn end_of_wave(&self, judged: usize, total: usize) -> usize {
+        let mut end = 0_usize;
+        for size in &self.0 {
+            end = end.saturating_add(match size {
+                WaveSize::Instances(count) => *count,
+                WaveSize::Percent(percent) => (total * percent).div_ceil(100),
+            });
+            if end > judged {
+                return end;
+            }
+        }
+        total
     }
 }
 

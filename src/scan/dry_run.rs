@@ -95,7 +95,8 @@ impl Scanner {
     /// The guards judge what will happen, so they and their notes follow the server's version.
     fn adopt_served(&self, instance: &LiveInstance, proposal: &mut ProposedChange, served: Change) {
         let (LiveInstance { row, live, .. }, planner) = (instance, &self.planner);
-        let notes = |change| guard::notes(planner.profile(row), &row.id.kind, live, change, planner.rules.allow);
+        let notes =
+            |change| guard::notes(planner.profile(row), &row.id.kind, live, change, planner.allowances(&row.id));
         let (outdated, current) = (notes(&proposal.change), notes(&served));
         proposal.notes.retain(|note| !outdated.contains(note));
         proposal.notes.extend(current);

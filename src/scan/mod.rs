@@ -4,25 +4,26 @@ mod dry_run;
 mod fetch;
 mod instance;
 mod locate;
+mod observe;
 mod signals;
 mod unmanaged;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+pub use fetch::fetch;
 use futures::{StreamExt, channel::mpsc, future::join_all};
 pub use instance::CONFLICT_TRIES;
 use jiff::Timestamp;
 pub use locate::{Located, NotLocated, Search};
+pub use observe::{Watched, observe, read_signals};
 pub use signals::{Reading, SignalReader};
 use tokio_util::task::AbortOnDropHandle;
 pub use unmanaged::{Unmanaged, kinds_of};
 
 use crate::{
     cluster::{Api, Cluster, ControlPlanes, Error},
-    model::{Diagnostic, InstanceId, Kind, Object, ROLLOUT_ANNOTATION, Row, State},
+    config::Holds,
+    model::{Diagnostic, InstanceId, Kind, Object, Row, State},
     plan::{InstancePlan, Moment, Planner},
 };
 
@@ -34,6 +35,8 @@ pub struct Scanner {
     pub control_planes: Arc<ControlPlanes>,
     /// Whether changes are sent as dry runs.
     pub validates: bool,
+    pub holds: Holds,
+    pub signals: SignalReader,
 }
 
 /// The rows of one kind on one control plane.
@@ -73,33 +76,6 @@ impl Scanner {
         plans
     }
 
-    /// Plans again each instance whose rollout mark has changed. Until this run had its locks,
-    /// another could have tried a canary.
-    pub async fn notice_new_marks(&self, plans: &mut [InstancePlan], is_concerned: impl Fn(&InstancePlan) -> bool) {
-        let concerned = plans.iter().filter(|plan| is_concerned(plan)).map(|plan| &plan.outcome.row);
-        let places: HashMap<_, _> = plans.iter().enumerate().map(|(place, it)| (&it.outcome.row.id, place)).collect();
-        let place = |row: &Row| places.get(&row.id).copied();
-        let check = async |rows: Vec<Arc<Row>>| {
-            let mut changed = Vec::new();
-            let Ok(api) = self.api(&rows[0].id).await else { return Vec::new() };
-            fetch::fetch(&api, rows, None, |row, live| {
-                let known = place(&row).and_then(|place| plans[place].detail.as_ref());
-                let known = known.and_then(|detail| detail.instance.live.annotation(ROLLOUT_ANNOTATION));
-                if live.as_ref().is_ok_and(|live| live.annotation(ROLLOUT_ANNOTATION) != known) {
-                    changed.push((row, live));
-                }
-            })
-            .await;
-            join_all(changed.into_iter().map(|(row, live)| self.plan_instance(&api, row, live, Moment::BeforeApproval)))
-                .await
-        };
-        let fresh = join_all(batches(concerned).into_values().map(check)).await;
-        let fresh: Vec<_> = fresh.into_iter().flatten().map(|plan| (place(&plan.outcome.row), plan)).collect();
-        for (place, plan) in fresh {
-            plans[place.expect("it was taken from there")] = plan;
-        }
-    }
-
     /// The API for an instance's kind, unless its whole control plane is on hold.
     pub async fn api(&self, id: &InstanceId) -> Result<Api, Diagnostic> {
         self.connect(&id.control_plane).await?.api(&id.kind).await
@@ -113,7 +89,7 @@ impl Scanner {
     }
 
     pub fn hold_on(&self, control_plane: &str) -> Option<Diagnostic> {
-        Some(self.planner.holds.iter().find(|hold| hold.covers_control_plane(control_plane))?.diagnostic())
+        self.holds.on_control_plane(control_plane)
     }
 
     async fn scan_batch(

@@ -17,43 +17,31 @@ pub struct Versioned {
     pub version: u32,
 }
 
+#[derive(Clone)]
 pub struct StateDir(pub PathBuf);
 
 impl StateDir {
-    pub(super) fn runs(&self) -> PathBuf {
-        self.0.join("runs")
-    }
-
     pub fn backup_path(&self, run: &str) -> PathBuf {
         self.0.join("backups").join(format!("{run}.json"))
     }
 
     /// Writes a file in one of its folders, for the owner's eyes only.
     pub fn store(&self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<File, Diagnostic> {
+        let stored = self.create(path.parent().unwrap_or(&self.0)).and_then(|()| write_atomically(path, 0o600, fill));
+        stored.map_err(|error| {
+            Diagnostic::new(format!("cannot write {}: {error}", path.display()))
+                .hint("nothing is changed without its record; make room there, or choose another --state-dir")
+        })
+    }
+
+    /// Makes the state folder, or one inside it.
+    pub(super) fn create(&self, folder: &Path) -> io::Result<()> {
         // A folder that was made for the purpose; one that is in use or shared is not ours to close.
         let is_shared = self.0.metadata().is_ok_and(|found| found.permissions().mode() & 0o3000 != 0);
         if !is_shared && self.0.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
             let _ = std::fs::set_permissions(&self.0, Permissions::from_mode(0o700));
         }
-        let folder = path.parent().unwrap_or(&self.0);
-        let stored = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)
-            .and_then(|()| write_atomically(path, 0o600, fill));
-        stored.map_err(|error| self.unwritable(&error))
-    }
-
-    /// Whether a run could keep its journal here.
-    pub fn probe(&self) -> Result<(), Diagnostic> {
-        let path = self.runs().join(".probe");
-        self.store(&path, |file| file.write_all(b"\n"))?;
-        std::fs::remove_file(path).map_err(|error| self.unwritable(&error))
-    }
-
-    pub(super) fn unwritable(&self, error: &io::Error) -> Diagnostic {
-        Diagnostic::new(format!("cannot write the journal in {}: {error}", self.0.display()))
-            .hint("nothing is changed without its record; make room there, or choose another --state-dir")
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)
     }
 }
 

@@ -7,8 +7,8 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_reconcile");
 pub const VERSION: &str = "spec.parameters.service.majorVersion";
 pub const MARK: &str = "reconcile/rollout";
 pub const SALES_ORDER: &str = "billing.servala.com/salesOrderID";
-/// For a rollout in which nothing is meant to fail.
-pub const PATIENT: [&str; 4] = ["--soak", "100ms", "--timeout", "60s"];
+/// For a rollout in which nothing is meant to fail, with or without a controller to give a signal.
+pub const PATIENT: [&str; 5] = ["--soak", "100ms", "--timeout", "20s", "--allow-unverified"];
 /// For a rollout that waits for an instance which never becomes ready.
 pub const IMPATIENT: [&str; 4] = ["--soak", "100ms", "--timeout", "2s"];
 
@@ -20,6 +20,18 @@ pub fn on_both_databases(test: impl Fn(World)) {
     for database in Database::BOTH {
         println!("on {database:?}");
         test(World::on(BINARY, database));
+    }
+}
+
+/// On the default SQLite state store, and on a PostgreSQL one.
+pub fn on_both_stores(test: impl Fn(World)) {
+    for is_shared in [false, true] {
+        println!("with a shared store: {is_shared}");
+        let world = world();
+        if is_shared {
+            world.share_store();
+        }
+        test(world);
     }
 }
 

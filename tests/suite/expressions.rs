@@ -33,8 +33,8 @@ fn the_generation_comes_first_and_then_each_expression_in_turn() {
         ("{phase: Error, message: no disk}", "failed: status.phase is Error: no disk"),
         ("{phase: Error, observedGeneration: 1}", "not observed"),
         ("{phase: Running, version: '2', observedGeneration: 1}", "not observed"),
-        ("{phase: Running}", "in progress: health.current cannot be evaluated: no such key: version"),
-        ("null", "in progress: health.inProgress cannot be evaluated: no such key: phase"),
+        ("{phase: Running}", "in progress: health.current cannot be evaluated: the field version is absent"),
+        ("null", "in progress: health.inProgress cannot be evaluated: the field phase is absent"),
     ];
     for (status, expected) in cases {
         assert_verdict(&verdict(PHASES, WIDGET, "{version: '2'}", status), expected, status);
@@ -175,5 +175,5 @@ fn the_binary_judges_an_instance_by_its_expressions() {
     assert_eq!(seen("metadata.name == 'w' && metadata.generation > 0"), ["in_sync", "ready"]);
     assert_eq!(seen("metadata.name == 'v'"), ["in_sync", "not_ready"]);
     assert_eq!(seen("status.absent"), ["busy", "updating"]);
-    assert_says(&reason(&diff(&world), "w"), &["health.current cannot be evaluated: no such key: absent"]);
+    assert_says(&reason(&diff(&world), "w"), &["health.current cannot be evaluated: the field absent is absent"]);
 }

@@ -15,12 +15,11 @@ use crate::common::repository_file;
 pub fn planner(config: &str) -> Planner {
     let Config { profiles, templates, .. } = Config::parse(config).unwrap();
     let rules = Rules {
-        only: Vec::new(),
         allow: Allowances { downgrade: true, destructive: true },
-        retry_failed: false,
         timeout: Duration::from_secs(900),
+        ..Rules::default()
     };
-    Planner { profiles, templates, holds: Vec::new(), rules, goal: Goal::Portal }
+    Planner { profiles, templates, known: Default::default(), rules, goal: Goal::Portal }
 }
 
 pub fn subject(object: &Value, cells: &[(&str, &str)], secret: Option<&str>) -> LiveInstance {

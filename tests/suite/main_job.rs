@@ -123,17 +123,22 @@ codey · zone-b/acme/odd
 
 #[test]
 fn output_to_a_file_has_a_line_per_instance_a_summary_and_no_escape_codes() {
-    let world = world();
-    let instances = fleet(&world, 3);
-    ask_for(&world, "15.0.0");
+    on_both_stores(|world| {
+        let instances = fleet(&world, 3);
+        ask_for(&world, "15.0.0");
 
-    world.run(&["--diff", "--color", "always"]).assert_contains("\x1b[32m");
-    let log = world.run(&["--yes"]).assert_code(0).assert_lacks("\x1b").assert_lacks("\r").stdout;
+        world.run(&["--diff", "--color", "always"]).assert_contains("\x1b[32m");
+        let log =
+            world.run(&["--yes", "--allow-unverified"]).assert_code(0).assert_lacks("\x1b").assert_lacks("\r").stdout;
 
-    for instance in &instances {
-        assert_eq!(log.lines().filter(|line| line.starts_with("applied") && line.contains(&instance.id())).count(), 1);
-    }
-    assert_says(&log, &["\n3 applied\n", "reconcile rollback 2"]);
+        for instance in &instances {
+            assert_eq!(
+                log.lines().filter(|line| line.starts_with("applied") && line.contains(&instance.id())).count(),
+                1
+            );
+        }
+        assert_says(&log, &["\n3 applied\n", "reconcile rollback 2"]);
+    });
 }
 
 #[test]

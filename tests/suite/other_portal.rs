@@ -145,7 +145,7 @@ fn a_portal_whose_instances_query_fails_can_still_be_opened_and_locked() {
         let (queries, timeout) = (Default::default(), std::time::Duration::from_secs(60));
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let (mut other, snapshot) = runtime.block_on(Portal::open(&address, &queries, None, timeout)).unwrap();
-        let keys = vec![LockKey::of(&snapshot.rows[0])];
+        let keys = vec![LockKey::new(snapshot.rows[0].id.control_plane.clone(), snapshot.rows[0].service())];
         world.portal.sql("DROP TABLE core_serviceinstance");
 
         runtime.block_on(async {

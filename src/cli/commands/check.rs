@@ -6,18 +6,13 @@ use clap::Args;
 use futures::future::join_all;
 
 use crate::{
-    cli::{
-        app::App,
-        permissions,
-        session::{self, Session},
-        ui::Ui,
-        warnings,
-    },
+    cli::{app::App, permissions, ui::Ui, warnings},
     cluster::Error,
     config::Selectors,
     model::{Diagnostic, Exit, Row, State, text},
     plan::{Allowances, Goal, Rules},
     report::check::{self, Check},
+    run::{Purpose, Session},
     scan::{Scanner, batches},
 };
 
@@ -48,15 +43,15 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
     let config =
         app.config.path.as_ref().map_or("none, so everything is as built in".into(), |path| path.display().to_string());
     let mut checks = vec![Check::ok("config", config)];
-    checks.push(match app.state().and_then(|state| state.probe().map(|()| state)) {
-        Ok(state) => Check::ok("journal", state.0.display().to_string()),
-        Err(diagnostic) => Check::failed("journal", diagnostic),
-    });
-    match Session::open(app, &args.selectors).await {
+    checks.push(check_store(app).await);
+    match async { Session::open(app.settings()?, &args.selectors, Purpose::Forward).await }.await {
         Ok(session) => {
-            checks.extend(session.verify_holds(app).err().map(|diagnostic| Check::failed("config", diagnostic)));
+            match session.check_config_rules() {
+                Ok(rules) => checks.extend(rules.warnings.into_iter().map(|warning| Check::warning("config", warning))),
+                Err(mistake) => checks.push(Check::failed("config", mistake)),
+            }
             let could_start = !checks.iter().any(Check::has_failed);
-            checks.extend(check_session(app, &session, &args.selectors).await);
+            checks.extend(check_session(app, &session).await);
             report(&app.ui, &checks);
             match checks.iter().any(Check::has_failed) {
                 true if could_start => Exit::Trouble,
@@ -72,11 +67,19 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
     }
 }
 
-async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> Vec<Check> {
-    let rows = session.selected(selectors);
+async fn check_store(app: &App) -> Check {
+    let checked = async {
+        let mut store = app.store().await?;
+        store.check_writable().await.map(|()| store.location().to_string())
+    };
+    checked.await.map_or_else(|failure| Check::failed("store", failure), |location| Check::ok("store", location))
+}
+
+async fn check_session(app: &App, session: &Session<'_>) -> Vec<Check> {
+    let (rows, selectors) = (session.selected(), &session.selectors);
     let allow = Allowances { downgrade: true, destructive: true };
-    let rules = || Rules { only: Vec::new(), allow, retry_failed: false, timeout: app.timeout(None) };
-    let scanner = session.scanner(app, rules(), Goal::Portal, false);
+    let rules = || Rules { allow, timeout: app.timeout(None), ..Rules::default() };
+    let scanner = session.scanner(&rows, rules(), Goal::Portal, false);
     let mut planes: BTreeSet<_> =
         rows.iter().map(|row| &row.id.control_plane).filter(|name| !name.is_empty()).collect();
     let (instances, on) = (text::count(rows.len(), "instance"), text::count(planes.len(), "control plane"));
@@ -99,14 +102,15 @@ async fn check_session(app: &App, session: &Session, selectors: &Selectors) -> V
 
     // Templates and values can only be judged against the live object, and by its server.
     let may_patch = !checks.iter().any(Check::has_failed);
-    let plans = session::scan(app, &session.scanner(app, rules(), Goal::Portal, may_patch), &rows, None).await;
+    let comparer = Arc::new(session.scanner(&rows, rules(), Goal::Portal, may_patch));
+    let plans = comparer.scan(&rows, None, app.ui.ticker("comparing", rows.len())).await;
     let diagnostics = plans.iter().filter_map(|plan| {
         let outcome = &plan.outcome;
         let diagnostic = match outcome.state {
             State::Refused => outcome.reason.clone(),
             State::Unknown if may_patch => outcome.reason.clone(),
             State::Held => None,
-            _ => scanner.planner.row_diagnostic(&outcome.row),
+            _ => scanner.planner.desired_by_row(&outcome.row).err(),
         };
         Some((diagnostic?, &outcome.row.id))
     });

@@ -11,14 +11,15 @@ use crate::{
     cli::{
         app::{App, who},
         question,
-        session::Session,
     },
     config::{Selectors, duration, positive_duration},
     force_delete::{self, DeletionTarget, Force, ForceDelete, Removal},
-    model::{Change, Diagnostic, Exit, InstanceName, State},
-    report::{self, Tone, json},
+    model::{Diagnostic, Exit, InstanceName, RunId, State},
+    plan::{Goal, Rules},
+    report::{self, Tone, json, run::Targets},
+    run::{Purpose, Session},
     scan::{NotLocated, Scanner},
-    store::{Approved, Ending, Header, Journal, RunKind, new_run_id},
+    store::{Ending, Entry, Footer, Header, RunKind, tally},
 };
 
 const GRACE: Duration = Duration::from_secs(30);
@@ -73,7 +74,7 @@ enum Stop {
 
 /// What was done.
 struct Account {
-    run: String,
+    run: RunId,
     backup: PathBuf,
     /// In the order of the targets.
     removals: Vec<Removal>,
@@ -93,8 +94,13 @@ pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Diagnostic> 
 }
 
 async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Stop> {
-    let session = Session::open(app, &Selectors::default()).await.map_err(Stop::Declined)?;
-    let scanner = session.read_only_scanner(app, Vec::new(), true);
+    let settings = app.settings().map_err(Stop::Declined)?;
+    let mut session = Session::open(settings, &Selectors::default(), Purpose::Forward).await.map_err(Stop::Declined)?;
+    if let Some(failure) = session.store.as_ref().err().filter(|_| !args.diff) {
+        return Err(Stop::Declined(failure.clone()));
+    }
+    let scanner =
+        session.scanner(&session.rows, Rules { timeout: app.timeout(None), ..Rules::default() }, Goal::Portal, true);
     let selectors = Selectors { kind: args.kind.iter().cloned().collect(), ..Selectors::default() };
     let found = force_delete::find(&scanner, &args.instances, &selectors, &session.rows).await;
     let targets = found.map_err(|error| match error {
@@ -103,7 +109,7 @@ async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Stop> {
     })?;
 
     app.ui.review(!args.diff && !args.yes, |page| {
-        report::run::targets(page, &session.targets(true));
+        report::run::targets(page, &Targets::of(&session, true));
         for target in &targets {
             let hold = scanner.planner.hold(&target.row, &target.instance.live);
             report::force_delete::target(page, target, hold.as_ref(), Timestamp::now());
@@ -116,7 +122,7 @@ async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Stop> {
             return Ok(None);
         }
         confirm(app, args, &targets).await.map_err(Stop::Declined)?;
-        remove(app, args, &session, &scanner, &targets).await.map(Some)
+        remove(app, args, &mut session, &scanner, &targets).await.map(Some)
     };
     let result = result.await;
     if app.ui.is_json {
@@ -202,7 +208,7 @@ async fn confirm(app: &App, args: &ForceDeleteArgs, targets: &[DeletionTarget<'_
 async fn remove(
     app: &App,
     args: &ForceDeleteArgs,
-    session: &Session,
+    session: &mut Session<'_>,
     scanner: &Scanner,
     shown: &[DeletionTarget<'_>],
 ) -> Result<Account, Stop> {
@@ -210,7 +216,7 @@ async fn remove(
     for (target, newer) in shown.iter().zip(join_all(shown.iter().map(|target| target.read_again(scanner))).await) {
         targets.push(newer.map_err(|why| Stop::Failed(about(shown, target, why)))?);
     }
-    let (state, run) = (app.state().map_err(Stop::Declined)?, new_run_id());
+    let (state, run) = (app.state_dir().map_err(Stop::Declined)?, session.run.clone());
     let (copy, backup) = (force_delete::backup(&targets).await.map_err(Stop::Failed)?, state.backup_path(&run));
     state.store(&backup, |file| file.write_all(json::to_text(&copy.list).as_bytes())).map_err(Stop::Declined)?;
 
@@ -230,35 +236,50 @@ async fn remove(
         };
         join_all(targets.iter().map(delete)).await
     };
-    let (removals, unrecorded) = journaled(app, session, &run, &targets, deleting).await.map_err(Stop::Declined)?;
+    let (removals, unrecorded) = journaled(session, &targets, deleting).await.map_err(Stop::Declined)?;
     Ok(Account { run, backup, removals, unrecorded })
 }
 
 /// Records the run around `deleting`, which does not start unless that is possible. Also returns why
 /// its end could not be recorded.
 async fn journaled(
-    app: &App,
-    session: &Session,
-    run: &str,
+    session: &mut Session<'_>,
     targets: &[DeletionTarget<'_>],
     deleting: impl Future<Output = Vec<Removal>>,
 ) -> Result<(Vec<Removal>, Option<Diagnostic>), Diagnostic> {
     let parts = targets.iter().enumerate().flat_map(|(owner, target)| target.parts().map(move |part| (owner, part)));
     let parts: Vec<_> = parts.collect();
-    let approved = parts.iter().map(|(owner, part)| Approved {
-        instance: part.id.clone(),
-        service: targets[*owner].row.service().to_owned(),
-        uid: part.live.uid.clone(),
-        change: Change::default(),
+    let (run, started, portal) = (session.run.clone(), session.now(), session.label.clone());
+    let header = Header {
+        id: run.clone(),
+        started,
+        who: who(),
+        command: RunKind::ForceDelete,
+        undoes: None,
+        portal,
+        dismissed: Vec::new(),
+    };
+    let store = session.store_mut()?;
+    let begun = store.update(|_, batch| {
+        batch.begin_run(header);
+        for (place, (owner, part)) in parts.iter().enumerate() {
+            batch.entry(&run, place, &Entry::new(&part.id, &targets[*owner].row, &part.live.uid));
+            batch.ending(&run, place, &Ending::started());
+        }
     });
-    let state = app.state()?;
-    let header = Header::new(run.to_owned(), who(), RunKind::ForceDelete, None, session.label.clone());
-    let journal = Journal::begin(&state, header, approved)?;
+    begun.await?;
+
     let removals = deleting.await;
-    for (index, (owner, _)) in parts.iter().enumerate() {
-        let reason = removals[*owner].result.as_ref().err().map(|why| why.message.clone());
-        let result = if reason.is_none() { "deleted" } else { State::Stuck.name() };
-        journal.ended(index, Ending { result: result.into(), reason, health: None, written: true });
-    }
-    Ok((removals, journal.finish().err()))
+    let ending = |(owner, _): &(usize, _)| match &removals[*owner].result {
+        Ok(_) => Ending::new("deleted", None, true),
+        Err(why) => Ending::new(State::Stuck.name(), Some(why.message.clone()), true),
+    };
+    let (endings, time): (Vec<_>, _) = (parts.iter().map(ending).collect(), store.clock().now());
+    let ended = store.update(|_, batch| {
+        endings.iter().enumerate().for_each(|(place, ending)| batch.ending(&run, place, ending));
+        let results = tally(endings.iter().map(|ending| ending.result.as_str()));
+        batch.finish_run(&run, Footer { time, results, has_written: false });
+    });
+    let unrecorded = ended.await.err();
+    Ok((removals, unrecorded))
 }

@@ -1,39 +1,107 @@
 //! `reconcile history`.
 
+use std::num::NonZeroUsize;
+
 use clap::Args;
 use serde_json::json;
 
 use crate::{
     cli::app::App,
-    model::{Diagnostic, Exit},
-    report::{history, json::VERSION},
+    config::{Selectors, above_zero},
+    model::{Diagnostic, Exit, Row, RunId, When, text},
+    report::{Tone, history, json::VERSION},
+    run::{Purpose, Session},
+    store::{History, Listing, Pruned},
 };
+
+const SCREENFUL: usize = 50;
+const EXAMPLES: &str = "\
+Examples:
+  reconcile history                              The latest runs
+  reconcile history --instance acme/db           Those that changed one instance
+  reconcile history RUN                          One run in full
+  reconcile history --prune-before 2027-01-01    Remove old runs";
 
 /// List past runs, or show one in full
 #[derive(Args)]
-#[command(after_help = "Examples:\n  reconcile history\n  reconcile history RUN -o json")]
+#[command(after_help = EXAMPLES)]
 pub struct HistoryArgs {
     /// The run to show
-    run: Option<String>,
+    run: Option<RunId>,
+    /// How many runs to list [default: 50; all in JSON]
+    #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>, conflicts_with = "run")]
+    limit: Option<NonZeroUsize>,
+    /// Remove the finished runs that started before this date, with the old values in them
+    #[arg(long, value_name = "DATE", conflicts_with_all = ["run", "limit", "Selectors"])]
+    prune_before: Option<When>,
+    #[command(flatten)]
+    selectors: Selectors,
 }
 
-pub fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
-    let (state, ui) = (app.state()?, &app.ui);
-    if let Some(id) = &args.run {
-        let run = state.run(id)?;
-        ui.result(|page| history::run(page, &run));
-        if ui.is_json {
-            ui.json(&json!({"version": VERSION, "runs": [history::run_json(&run)]}));
+pub async fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
+    let (mut store, folder) = (app.store().await?, app.state_dir().ok());
+    let now = store.clock().now();
+    let mut history = History { store: &mut store, folder: folder.as_ref() };
+    if let Some(date) = &args.prune_before {
+        if date.before(now) > now {
+            return Err(Diagnostic::new(format!("--prune-before {} is in the future", text::time(date.before(now))))
+                .hint("give a date that has passed, or an age such as 90d"));
         }
-        return Ok(Exit::Fine);
+        return Ok(report_pruned(app, &history.prune(date.before(now)).await?));
     }
-    let (runs, damaged) = state.list()?;
+
+    // The journal knows an instance's id, service and organization. For more, its row of today has to do.
+    let selectors = args.selectors.with_stages(&app.config.stages);
+    let needs_rows = !selectors.conditions.is_empty() || !selectors.stage.is_empty();
+    let rows = match needs_rows {
+        true => Session::open(app.settings()?, &selectors, Purpose::Forward).await?.rows,
+        false => Vec::new(),
+    };
+    let fits = |row: &Row| selectors.matches(Row::find(&rows, &row.id).map_or(row, |row| row));
+    let Some(id) = &args.run else {
+        let usual = if app.ui.is_json { usize::MAX } else { SCREENFUL };
+        let filter = (!selectors.is_empty()).then_some(&fits as &dyn Fn(&Row) -> bool);
+        return Ok(report_list(app, &history.list(args.limit.map_or(usual, NonZeroUsize::get), filter).await?));
+    };
+
+    let mut run = history.run(id).await?;
+    run.entries.retain(|(entry, _)| fits(&entry.subject().row()));
+    app.ui.result(|page| history::run(page, &run));
+    if app.ui.is_json {
+        app.ui.json(&json!({"version": VERSION, "runs": [history::run_json(&run)]}));
+    }
+    run.damage.iter().for_each(|damage| app.ui.error(damage));
+    Ok(if run.damage.is_none() { Exit::Fine } else { Exit::Trouble })
+}
+
+fn report_list(app: &App, Listing { runs, has_more, damaged }: &Listing) -> Exit {
+    let ui = &app.ui;
     if !runs.is_empty() || (damaged.is_empty() && !ui.is_quiet) {
-        ui.result(|page| history::list(page, &runs));
+        ui.result(|page| history::list(page, runs));
     }
     if ui.is_json {
         ui.json(&json!({"version": VERSION, "runs": runs.iter().map(history::listed_json).collect::<Vec<_>>()}));
     }
-    damaged.values().for_each(|diagnostic| ui.error(diagnostic));
-    Ok(if damaged.is_empty() { Exit::Fine } else { Exit::Trouble })
+    if *has_more {
+        ui.aside("There are older runs; --limit shows more.");
+    }
+    damaged.iter().for_each(|damage| ui.error(damage));
+    if damaged.is_empty() { Exit::Fine } else { Exit::Trouble }
+}
+
+fn report_pruned(app: &App, &Pruned { removed, kept }: &Pruned) -> Exit {
+    if app.ui.is_json {
+        app.ui.json(&json!({"version": VERSION, "removed": removed, "kept": kept}));
+    } else if !app.ui.is_quiet {
+        app.ui.result(|page| {
+            page.line(&[(Tone::Plain, &format!("Removed {}.", text::count(removed, "run")))]);
+            if kept > 0 {
+                page.note(&format!(
+                    "kept {} with no recorded end, or whose rollout goes on",
+                    text::count(kept, "older run")
+                ));
+            }
+        });
+    }
+    Exit::Fine
 }

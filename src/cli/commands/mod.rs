@@ -4,5 +4,6 @@ pub mod apply;
 pub mod check;
 pub mod force_delete;
 pub mod history;
+pub mod hold;
 pub mod rollback;
 pub mod status;

@@ -4,26 +4,22 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use clap::Args;
 use futures::future::join_all;
-use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
-    cli::{
-        app::App,
-        apply_args::OnlyArgs,
-        session::{self, Session},
-        warnings,
-    },
+    cli::{app::App, apply_args::OnlyArgs, warnings},
     config::Selectors,
     model::{Diagnostic, Exit, InstanceName, Outcome, Row, State},
-    plan::{InstancePlan, LiveInstance, Moment},
+    plan::{Goal, Rules},
     report::{
         self,
         instance::Inspection,
         json::{Document, HealthOf, merged},
+        run::Targets,
     },
-    rollout::fleet,
-    scan::{Located, NotLocated, Scanner, Search, Unmanaged, kinds_of},
+    rollout::RolloutOptions,
+    run::{Purpose, Request, Review, Scope, Session},
+    scan::{Located, NotLocated, Search, Unmanaged, kinds_of},
 };
 
 const EXAMPLES: &str = "\
@@ -49,42 +45,57 @@ pub struct StatusArgs {
 
 pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Diagnostic> {
     let everything = Selectors::default();
-    let session = Session::open(app, if args.name.is_some() { &everything } else { &args.selectors }).await?;
-    let warnings = warnings::about_portal(app, &session).into_iter().chain(session.verify_holds(app).err());
-    warnings.for_each(|warning| app.ui.warning(&warning));
-    let scanner = session.read_only_scanner(app, args.only.sources(), !args.no_dry_run);
+    let selectors = if args.name.is_some() { &everything } else { &args.selectors };
+    let session = Session::open(app.settings()?, selectors, Purpose::Forward).await?;
+    let about_rules = session.check_config_rules().map_or_else(|mistake| vec![mistake], |checked| checked.warnings);
+    warnings::about_session(app, &session).iter().chain(&about_rules).for_each(|warning| app.ui.warning(warning));
     match &args.name {
-        Some(name) => one(app, &session, &scanner, name, &args.selectors).await,
-        None => Ok(all(app, &session, &scanner, &args.selectors).await),
+        Some(name) => one(app, args, session, name).await,
+        None => all(app, args, session).await,
     }
 }
 
-async fn all(app: &App, session: &Session, scanner: &Arc<Scanner>, selectors: &Selectors) -> Exit {
-    let rows = session.selected(selectors);
+impl StatusArgs {
+    fn request(&self, app: &App) -> Request {
+        let (timeout, max_failures) = (app.timeout(None), app.defaults().max_failures.unwrap_or_default());
+        Request {
+            rules: Rules { only: self.only.sources(), timeout, ..Rules::default() },
+            options: RolloutOptions { timeout, max_failures, ..RolloutOptions::default() },
+            validates: !self.no_dry_run,
+            ..Request::default()
+        }
+    }
+}
+
+async fn all(app: &App, args: &StatusArgs, session: Session<'_>) -> Result<Exit, Diagnostic> {
+    let (rows, selectors) = (session.selected(), &session.selectors.clone());
+    let (scanner, kinds) = (session.scanner(&[], Rules::default(), Goal::Portal, false), kinds_of(&session.rows));
     // An object without a row has no service or organization, and one that is named has a row.
     let can_be_unmanaged =
         selectors.service.is_empty() && selectors.organization.is_empty() && selectors.exact_names().is_none();
     let unmanaged = can_be_unmanaged.then(Arc::<Unmanaged>::default);
     let other_kinds = async {
         let Some(unmanaged) = &unmanaged else { return };
-        let kinds = kinds_of(&session.rows);
         let with_rows: BTreeSet<_> = rows.iter().map(|row| &row.id.control_plane).collect();
         let is_selected = |name: &&Arc<str>| {
             with_rows.contains(name) || (selectors.is_by_control_plane() && selectors.allows_control_plane(name))
         };
-        let planes = session.control_planes.names().filter(is_selected).filter(|name| scanner.hold_on(name).is_none());
+        let planes = scanner.control_planes.names().filter(is_selected).filter(|name| scanner.hold_on(name).is_none());
         join_all(planes.map(|name| scanner.list_other_kinds(name, &kinds, &rows, unmanaged))).await;
     };
-    let (mut plans, ()) = tokio::join!(session::scan(app, scanner, &rows, unmanaged.clone()), other_kinds);
-    note_halts(scanner, &mut plans);
+    let request = Request { unmanaged: unmanaged.clone(), ..args.request(app) };
+    let ticker = |total| app.ui.ticker("comparing", total);
+    let (review, ()) = tokio::join!(Review::new(session, Scope::of_rows(rows.clone()), request, &ticker), other_kinds);
+    let review = review?;
+    let session = &review.session;
 
     let found = unmanaged.map(|unmanaged| unmanaged.take()).unwrap_or_default();
     let strangers =
         found.ids.into_iter().map(Row::unlisted).filter(|row| selectors.matches(row) && session.row(&row.id).is_none());
-    plans.extend(strangers.map(|row| InstancePlan::from(Outcome::new(row.into(), State::Unmanaged, None))));
+    let strangers: Vec<_> = strangers.map(|row| Outcome::new(row.into(), State::Unmanaged, None)).collect();
 
-    let outcomes: Vec<_> = plans.iter().map(|plan| &plan.outcome).collect();
-    let (targets, mut exit) = (session.targets(scanner.validates), session::conclude(app, &outcomes));
+    let outcomes: Vec<_> = review.outcomes().chain(&strangers).collect();
+    let (targets, mut exit) = (Targets::of(session, !args.no_dry_run), app.conclude(session, &outcomes));
     if app.ui.is_json {
         app.ui.json(&Document::new(&targets, None, &outcomes, HealthOf::All));
     } else if !app.ui.is_quiet || exit != Exit::Fine {
@@ -101,17 +112,13 @@ async fn all(app: &App, session: &Session, scanner: &Arc<Scanner>, selectors: &S
     if let Some(diagnostic) = found.forbidden.first().filter(|_| !app.ui.is_quiet) {
         app.ui.warning(&gap(diagnostic));
     }
-    exit
+    Ok(exit)
 }
 
-async fn one(
-    app: &App,
-    session: &Session,
-    scanner: &Scanner,
-    name: &InstanceName,
-    selectors: &Selectors,
-) -> Result<Exit, Diagnostic> {
-    let located = match scanner.locate(name, selectors, &session.rows, Search::PortalFirst).await {
+async fn one(app: &App, args: &StatusArgs, session: Session<'_>, name: &InstanceName) -> Result<Exit, Diagnostic> {
+    let (finder, selectors) =
+        (session.scanner(&[], Rules::default(), Goal::Portal, false), args.selectors.with_stages(&app.config.stages));
+    let located = match finder.locate(name, &selectors, &session.rows, Search::PortalFirst).await {
         Ok(located) => located,
         Err(NotLocated::BadName(diagnostic)) => return Err(diagnostic),
         Err(NotLocated::Unknown(diagnostic)) => {
@@ -119,8 +126,12 @@ async fn one(
             return Ok(Exit::Trouble);
         }
     };
-    let (outcome, inspection) = inspect(scanner, &located).await;
-    let targets = session.targets(scanner.validates);
+    let mut request = args.request(app);
+    request.rules.keeps_objects = true;
+    request.validates &= located.is_in_portal;
+    let review = Review::new(session, Scope::of_rows(vec![located.row.clone()]), request, &|_| Arc::new(|| ())).await?;
+    let (outcome, inspection) = inspect(&review, &located);
+    let targets = Targets::of(&review.session, !args.no_dry_run);
     app.ui.result(|page| {
         report::run::targets(page, &targets);
         report::instance::status(page, &outcome, inspection.as_ref());
@@ -131,45 +142,18 @@ async fn one(
         *instance = merged(instance.take(), inspection.map(|it| it.to_json()).unwrap_or_default());
         app.ui.json(&document);
     }
-    Ok(session::conclude(app, &[&outcome]))
+    Ok(app.conclude(&review.session, &[&outcome]))
 }
 
-async fn inspect(scanner: &Scanner, Located { row, is_in_portal }: &Located) -> (Outcome, Option<Inspection>) {
-    let planner = &scanner.planner;
-    if let Some(defect) = row.id.defect() {
-        return (planner.absent(row.clone(), State::Refused, defect).outcome, None);
+fn inspect(review: &Review, Located { row, is_in_portal }: &Located) -> (Outcome, Option<Inspection>) {
+    let plan = review.plans().next().expect("it has scanned one row");
+    let (planner, mut outcome) = (&review.scanner.planner, review.outcome(plan).clone());
+    let Some(detail) = &plan.detail else { return (outcome, None) };
+    if !is_in_portal && !matches!(outcome.state, State::Stuck | State::Failed) {
+        outcome = Outcome { health: outcome.health, ..Outcome::new(row.clone(), State::Unmanaged, None) };
     }
-    let read = async {
-        let api = scanner.api(&row.id).await?;
-        Ok((api.get(&row.id).await?, api))
-    };
-    let (live, api) = match read.await {
-        Ok(read) => read,
-        Err(error) => return (scanner.unread(row.clone(), &error).outcome, None),
-    };
-    let mut instance = LiveInstance { row: row.clone(), live: live.clone(), secrets: Vec::new() };
-    // They are read only so that a condition which repeats one can be masked.
-    let _ = scanner.read_secrets(&api, &mut instance).await;
-    let proposal = planner.propose(&instance, None, Timestamp::now());
-    let (outcome, desired) = match is_in_portal {
-        true => {
-            let mut plan = scanner.plan_instance(&api, row.clone(), Ok(live), Moment::BeforeApproval).await;
-            note_halts(scanner, std::slice::from_mut(&mut plan));
-            (plan.outcome, proposal.desired)
-        }
-        false => (
-            Outcome { health: Some(proposal.health.label()), ..Outcome::new(row.clone(), State::Unmanaged, None) },
-            Vec::new(),
-        ),
-    };
-    let secrets = planner.secrets(&instance, &outcome.change);
-    let inspection = Inspection::new(planner.profile(row), &instance.live, &desired, &outcome, &secrets);
+    let desired = detail.desired.as_deref().filter(|_| *is_in_portal).unwrap_or_default();
+    let secrets = planner.secrets(&detail.instance, &outcome.change);
+    let inspection = Inspection::new(planner.profile(row), &detail.instance.live, desired, &outcome, &secrets);
     (outcome, Some(inspection))
-}
-
-/// As a run that waits for open trials would find them.
-fn note_halts(scanner: &Scanner, plans: &mut [InstancePlan]) {
-    fleet::halt_followers(&scanner.planner, plans, |plan| {
-        plan.detail.as_ref().is_some_and(|it| !it.is_off_limits && (it.is_writable || it.standing.failure.is_none()))
-    });
 }

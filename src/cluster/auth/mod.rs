@@ -69,6 +69,10 @@ impl ControlPlanes {
         Self { auth: auth.into(), known }
     }
 
+    pub fn limits(&self) -> Limits {
+        self.auth.limits
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &Arc<str>> {
         self.known.keys()
     }

@@ -8,12 +8,15 @@ mod expressions;
 mod fields;
 mod vocabulary;
 
-pub(super) use crossplane::has_shape;
 use jiff::Timestamp;
 
 use crate::{
     model::{Diagnostic, FieldPath, Health, Object},
-    profile::{Profile, Proof, compare::scalar_text, platform::PlatformName},
+    profile::{
+        Profile, Proof,
+        compare::scalar_text,
+        platform::{PlatformName, has_crossplane_shape},
+    },
 };
 
 /// The verdict of the object's status. `written` are the paths of the change that is being watched, if any.
@@ -21,7 +24,7 @@ pub fn of(profile: &Profile, live: &Object, written: &[FieldPath]) -> Health {
     let of_platform = match profile.platform_name() {
         PlatformName::ServiceCatalog | PlatformName::Korifi => Some(profile.platform().health(live)),
         PlatformName::Crossplane => Some(crossplane::health(live)),
-        PlatformName::Generic => crossplane::has_shape(live).then(|| crossplane::health(live)),
+        PlatformName::Generic => has_crossplane_shape(live).then(|| crossplane::health(live)),
     };
     let health = match (of_platform, &profile.health) {
         (Some(health), _) if !health.is_healthy() => health,

@@ -231,10 +231,15 @@ impl Session {
     }
 }
 
+impl Target {
+    pub fn without_user(&self) -> String {
+        let servers: Vec<_> = self.0.endpoints.iter().map(Endpoint::to_string).collect();
+        format!("{}/{}", servers.join(","), self.0.login.database)
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { endpoints, login, .. } = &*self.0;
-        let servers: Vec<_> = endpoints.iter().map(Endpoint::to_string).collect();
-        write!(f, "postgres://{}@{}/{}", login.user, servers.join(","), login.database)
+        write!(f, "postgres://{}@{}", self.0.login.user, self.without_user())
     }
 }

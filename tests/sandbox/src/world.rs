@@ -6,10 +6,11 @@ use std::net::SocketAddr;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::{Value, json};
 
+use crate::database::Session;
 use crate::runtime::lock;
 use crate::servers::supervisor::Scratch;
 use crate::{ACME, Cluster, Database, Kind, Object, Portal, ZONE_A, ZONE_B};
@@ -32,6 +33,7 @@ pub struct WorldState {
     pub(crate) prefix: String,
     clusters: Mutex<BTreeMap<String, Cluster>>,
     namespaces: Mutex<HashSet<(SocketAddr, String)>>,
+    store: OnceLock<Session>,
     scratch: Scratch,
 }
 
@@ -63,6 +65,7 @@ impl World {
             prefix,
             clusters: Mutex::default(),
             namespaces: Mutex::default(),
+            store: OnceLock::new(),
             scratch,
         }));
         fs::create_dir(world.home()).unwrap();
@@ -122,6 +125,17 @@ impl World {
         self.scratch.path.join("state")
     }
 
+    /// From now on, runs use a PostgreSQL state store of this world's own. Returns its URL.
+    pub fn share_store(&self) -> &str {
+        &self.store.get_or_init(|| Session::create(Database::Postgres, &self.scratch.path)).url
+    }
+
+    /// Runs SQL on that store.
+    #[track_caller]
+    pub fn store_sql(&self, sql: &str) -> Vec<Vec<Option<String>>> {
+        self.store.get().expect("the world shares a store").run(sql)
+    }
+
     /// Removes the state folder, as a new cron pod would find it.
     pub fn clear_state(&self) {
         if self.state_dir().exists() {
@@ -161,6 +175,7 @@ impl World {
             ("RECONCILE_DATABASE_URL", self.portal.url().to_owned()),
             ("RECONCILE_STATE_DIR", self.state_dir().display().to_string()),
         ];
+        variables.extend(self.store.get().map(|store| ("RECONCILE_STATE_URL", store.url.clone())));
         let config = self.home().join("config.yaml");
         if config.exists() {
             variables.push(("RECONCILE_CONFIG", config.display().to_string()));

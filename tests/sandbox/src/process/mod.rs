@@ -41,6 +41,13 @@ impl World {
         self.program(&self.binary, args)
     }
 
+    /// The product, run by somebody with a home and a state folder of their own, and the same config file.
+    pub fn command_as(&self, user: &str, args: &[&str]) -> Invocation {
+        let home = self.home().with_file_name(format!("home-{user}"));
+        std::fs::create_dir_all(&home).unwrap();
+        self.command(args).env("HOME", home).env("SUDO_USER", user).env_remove("RECONCILE_STATE_DIR")
+    }
+
     /// kubectl, as an administrator of a control plane.
     pub fn kubectl(&self, control_plane: &str, args: &[&str]) -> Invocation {
         let config = crate::kubeconfig(&[(control_plane, self.cluster(control_plane).credentials())]);

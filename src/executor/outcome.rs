@@ -1,0 +1,162 @@
+//! What a run reports of one instance, from its plan, its write and its part in the rollout. Pure.
+
+use crate::{
+    model::{Change, Diagnostic, HealthLabel, Outcome, ServiceName, State},
+    plan::InstancePlan,
+    rollout::{Member, MemberState, Policy, Role, Rollout, Settled, Soak, Wait},
+};
+
+/// How this run's write to an instance went.
+#[derive(Clone)]
+pub enum Attempt {
+    Written { served: Option<Change>, refusal: Option<Diagnostic>, notes: Vec<String> },
+    NotWritten(State, Diagnostic),
+    Uncertain(Diagnostic),
+}
+
+pub struct Facts<'a> {
+    pub service: &'a ServiceName,
+    pub policy: Policy,
+    pub rollout: &'a Rollout,
+    pub attempt: Option<&'a Attempt>,
+    pub wait: Option<&'a Wait>,
+    pub soak: Option<&'a Soak>,
+    /// Its change has been approved, in this run or an earlier one.
+    pub is_approved: bool,
+}
+
+pub fn outcome(plan: &InstancePlan, facts: &Facts) -> Outcome {
+    let mut outcome = plan.outcome.clone();
+    let Some(detail) = &plan.detail else { return outcome };
+    let member = facts.rollout.member(plan.id()).filter(|member| member.write.uid == detail.instance.live.uid);
+    let own = member.filter(|_| plan.outcome.change.touches_spec());
+    match facts.attempt {
+        Some(Attempt::NotWritten(state, why)) => outcome.set(*state, why.clone()),
+        Some(Attempt::Uncertain(why)) if own.is_none_or(|member| member.unconfirmed.is_some()) => {
+            (outcome.is_written, outcome.health) = (true, None);
+            outcome.set(State::Unknown, why.clone());
+        }
+        Some(attempt) => {
+            let (state, reason) =
+                detail.lasting.clone().map_or((State::Applied, None), |(state, why)| (state, Some(why)));
+            (outcome.is_written, outcome.health) = (true, Some(HealthLabel::NotAwaited));
+            outcome.set(state, reason);
+            match own {
+                Some(member) => describe_written(&mut outcome, member, facts),
+                None if outcome.change.touches_spec() => {
+                    outcome.notes.push("it was deleted, or its values were changed, after it had been written".into());
+                }
+                None => member.into_iter().for_each(|member| describe_member(&mut outcome, member, facts)),
+            }
+            if let Attempt::Written { served, refusal, notes } = attempt {
+                outcome.notes.extend(notes.iter().cloned());
+                match (refusal, served) {
+                    (Some(why), _) => outcome.set(State::Refused, why.clone()),
+                    (None, Some(served)) => outcome.change = served.clone(),
+                    (None, None) => {}
+                }
+            }
+        }
+        None => {
+            if let Some(wait) = facts.wait {
+                describe_wait(&mut outcome, wait, facts);
+            }
+            let is_corrected = plan.is_writable() && plan.outcome.change.touches_spec();
+            if let Some(member) = member.filter(|_| !is_corrected) {
+                describe_member(&mut outcome, member, facts);
+            }
+            // The scan found its controller at work on a write that has passed since.
+            let has_passed =
+                detail.last_write.is_some() && member.is_none_or(|it| !it.is_pending() && it.failure.is_none());
+            if has_passed && facts.soak.is_some() && outcome.state == State::Busy && outcome.change.is_empty() {
+                outcome.set(State::InSync, None);
+            }
+        }
+    }
+    outcome
+}
+
+fn describe_wait(outcome: &mut Outcome, wait: &Wait, facts: &Facts) {
+    outcome.not_before = wait.not_before();
+    if wait.state() != State::Scheduled || facts.is_approved {
+        worsen(outcome, wait.state(), wait.explain(facts.service, facts.rollout));
+    }
+}
+
+/// For an instance whose `spec` this run has written.
+fn describe_written(outcome: &mut Outcome, member: &Member, facts: &Facts) {
+    match &member.state {
+        MemberState::Passed { is_verified: true, .. } => outcome.health = Some(HealthLabel::Ready),
+        MemberState::Passed { .. } | MemberState::Settled(Settled::Unverified(_)) => {
+            outcome.health = Some(HealthLabel::Unverified);
+        }
+        MemberState::Settled(_) => {}
+        MemberState::Pending { .. } if facts.soak.is_some_and(Soak::is_beyond_reach) => {
+            let why = Diagnostic::new("it has the new values, but its health cannot be read");
+            outcome.set(State::Unknown, why.hint("the next run that applies changes watches it"));
+        }
+        MemberState::Pending { .. } => {}
+        MemberState::Failed if member.write.role == Role::Rescue => {
+            outcome.health = Some(HealthLabel::NotReady);
+            outcome
+                .notes
+                .extend(member.failure.iter().map(|failure| format!("it was unhealthy before, and {}", failure.cause)));
+        }
+        MemberState::Failed => {
+            outcome.health = Some(HealthLabel::Failed);
+            outcome.set(State::Failed, explain_failure(outcome, member, facts));
+        }
+    }
+    if let (MemberState::Settled(Settled::Unverified(why)), Role::Canary) = (&member.state, member.write.role) {
+        outcome.notes.extend(member.write.has_followers.then(|| format!("it is an unverified canary: {why}")));
+    }
+}
+
+/// For an instance that an earlier run wrote.
+fn describe_member(outcome: &mut Outcome, member: &Member, facts: &Facts) {
+    let run = &member.write.run;
+    match &member.state {
+        MemberState::Failed if facts.soak.is_some_and(Soak::is_recovering) => {
+            let why = Diagnostic::new(format!("it failed after run {run} changed it, and looks healthy again"));
+            worsen(
+                outcome,
+                State::Busy,
+                why.hint("the next run that applies changes watches it, and goes on if it passes"),
+            );
+        }
+        MemberState::Failed => {
+            outcome.health = Some(HealthLabel::Failed);
+            worsen(outcome, State::Failed, explain_failure(outcome, member, facts));
+        }
+        MemberState::Pending { trouble, .. } => {
+            let trouble = trouble.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            let why = Diagnostic::new(format!("run {run} changed it, and it has not passed yet{trouble}"));
+            worsen(outcome, State::Busy, why.hint("a run that applies changes watches it until it passes or fails"));
+        }
+        _ => {}
+    }
+}
+
+fn explain_failure(outcome: &Outcome, member: &Member, facts: &Facts) -> Diagnostic {
+    let (id, run) = (&outcome.row.id, &member.write.run);
+    let cause = member.failure.as_ref().map_or("failed", |failure| &failure.cause);
+    let advice = match facts.policy {
+        Policy::Rollback => format!("the rollback has stopped; see why with:\nreconcile status {id}"),
+        Policy::Forward if member.write.values.iter().all(|value| value.is_delivery) => {
+            format!(
+                "see why, and correct its Secret or the portal; a rollback cannot undo a delivery:\nreconcile status {id}"
+            )
+        }
+        Policy::Forward => format!(
+            "see why, then correct the value in the portal, or undo it:\nreconcile status {id}\nreconcile rollback {run}"
+        ),
+    };
+    Diagnostic::new(format!("it {cause}")).hint(advice)
+}
+
+/// When several states fit, the first one counts.
+fn worsen(outcome: &mut Outcome, state: State, why: Diagnostic) {
+    if state <= outcome.state {
+        outcome.set(state, why);
+    }
+}

@@ -1,0 +1,106 @@
+//! How a run will go if nothing more goes wrong. It plays the run on a copy of the record.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+
+use super::{Action, Driver, Member, MemberState, Present, Role, Rollout, Terms, Timing, Verdict, Wait};
+use crate::{health::Effect, model::InstanceId};
+
+#[derive(Clone, Default)]
+pub struct Forecast {
+    /// Instances that an earlier run wrote, and that this one is going to wait for.
+    pub resumed: usize,
+    pub steps: Vec<Step>,
+    /// Instances of which only metadata changes.
+    pub metadata_only: usize,
+    pub least_time: Duration,
+    /// Every instance that will not be written in this run, with the reason.
+    pub waits: BTreeMap<InstanceId, Wait>,
+    /// The instance whose window opens first, if the rollout cannot start before that.
+    pub later_canary: Option<(InstanceId, Timestamp)>,
+}
+
+#[derive(Clone)]
+pub enum Step {
+    Canary(InstanceId),
+    Wave(usize),
+}
+
+impl Forecast {
+    pub fn of(driver: &Driver, rollout: &Rollout, present: Present) -> Self {
+        let (mut driver, mut rollout, now) = (driver.clone(), rollout.clone(), present.now);
+        let mut forecast = Self::default();
+        if !driver.assignment.options.no_wait {
+            let is_promising = |(id, member): &(&InstanceId, &Member)| match member.state {
+                MemberState::Pending { .. } => member.trouble().is_none(),
+                MemberState::Failed => driver.soak(id, member).is_some_and(|soak| soak.is_recovering()),
+                _ => false,
+            };
+            let resumed: Vec<_> = rollout.members().filter(is_promising).map(|(id, _)| id.clone()).collect();
+            forecast.resumed =
+                driver.watched(&rollout, present).filter(|it| it.1.is_pending() || is_promising(it)).count();
+            resumed.iter().for_each(|id| pass(&driver, &mut rollout, id, now));
+        }
+        loop {
+            let started = driver.start_unchecked(&mut rollout, usize::MAX, now);
+            if started.is_empty() {
+                break;
+            }
+            forecast.add_step(&driver, &rollout, &started);
+            for (id, _) in &started {
+                driver.lost(id);
+                pass(&driver, &mut rollout, id, now);
+            }
+        }
+        forecast.waits = driver.waits().map(|(candidate, wait)| (candidate.id.clone(), wait.clone())).collect();
+        if forecast.steps.is_empty() && rollout.header().start.is_none() {
+            let by_window = driver.waits().filter_map(|(candidate, wait)| match wait {
+                Wait::Until { time, cause: Timing::Window } => Some((candidate.id.clone(), *time)),
+                _ => None,
+            });
+            forecast.later_canary = by_window.min_by_key(|(_, time)| *time);
+        }
+        forecast
+    }
+
+    /// How many instances are going to be written or waited for.
+    pub fn instances(&self) -> usize {
+        let size = |step: &Step| match step {
+            Step::Canary(_) => 1,
+            Step::Wave(size) => *size,
+        };
+        self.resumed + self.metadata_only + self.steps.iter().map(size).sum::<usize>()
+    }
+
+    pub fn writes_anything(&self) -> bool {
+        !self.steps.is_empty() || self.metadata_only > 0
+    }
+
+    fn add_step(&mut self, driver: &Driver, rollout: &Rollout, started: &[(InstanceId, Action)]) {
+        let (options, policy) = (&driver.assignment.options, driver.assignment.policy);
+        let terms = Terms { options, policy, allows_unverified: false, is_waived: false };
+        let (mut wave, mut soaks) = (0, Vec::new());
+        let mut canary = None;
+        for (id, action) in started {
+            match action {
+                Action::Write(Role::Canary) => canary = Some(Step::Canary(id.clone())),
+                Action::Write(_) => wave += 1,
+                _ => self.metadata_only += 1,
+            }
+            if let Some(member) = rollout.member(id).filter(|it| it.is_pending() && *action != Action::WriteMetadata) {
+                let confirms = driver.writing()[id].subject.as_ref().is_some_and(|subject| subject.confirms);
+                soaks.push(terms.soak(&member.write, Effect::Shown, confirms));
+            }
+        }
+        self.steps.extend((wave > 0).then_some(Step::Wave(wave)).into_iter().chain(canary));
+        self.least_time += soaks.chunks(options.max_in_flight).filter_map(|batch| batch.iter().max()).sum::<Duration>();
+    }
+}
+
+fn pass(driver: &Driver, rollout: &mut Rollout, id: &InstanceId, now: Timestamp) {
+    if let Some(member) = rollout.member(id).filter(|_| !driver.assignment.options.no_wait) {
+        let verdict = Verdict::Passed { holds: member.write.values.clone(), restarts: 0 };
+        driver.judge(rollout, id, verdict, now);
+    }
+}

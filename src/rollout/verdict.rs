@@ -1,0 +1,102 @@
+//! The transition table of one member: its state and a verdict in, what becomes of it out.
+
+use super::{Member, MemberState, Role, Settled};
+use crate::plan::FieldValue;
+
+/// An instance that relapses more often than this has failed, however soon it recovers.
+const MOST_RELAPSES: u32 = 3;
+
+/// What watching an instance has shown. Text is already redacted.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Unhealthy(String),
+    Healthy,
+    /// Healthy for the whole soak, with these of its written values.
+    Passed {
+        holds: Vec<FieldValue>,
+        restarts: u32,
+    },
+    /// Nothing was wrong for the whole soak, but there was no signal.
+    Unverified(String),
+    /// Still unhealthy at `--timeout`, or its platform has given up.
+    Failed(String),
+    /// At `--timeout`, it was out of sight or its controller had not finished.
+    TimedOut(String),
+    /// It was deleted, or its values were undone. The text completes "it ...".
+    Lost(String),
+    /// It was suspended or pinned, so its health says nothing. The text completes "it ...".
+    Dormant(String),
+    /// The write was recorded, and never reached the object.
+    NeverLanded,
+    /// The run does not wait for it.
+    Skipped,
+}
+
+pub(super) enum Step {
+    Stay,
+    Trouble(Option<String>),
+    /// Back to pending, to be judged anew.
+    Reopen {
+        trouble: Option<String>,
+        relapses: u32,
+    },
+    Pass {
+        holds: Vec<FieldValue>,
+        restarts: u32,
+    },
+    LeaveUnverified(String),
+    Settle(Settled),
+    Fail(String),
+    /// It leaves the rollout.
+    Drop,
+    /// It goes back to what it was before the write was recorded.
+    Forget,
+}
+
+/// `is_rolled_back` if a rollback has blocked its values, so that undoing them is no accident.
+pub(super) fn step(member: &Member, verdict: Verdict, is_rolled_back: bool) -> Step {
+    use MemberState::{Failed, Passed, Pending};
+
+    // Whatever happens to a canary or to a sick instance may be its owner's answer to the change.
+    let is_unproven_canary = member.write.role == Role::Canary && !member.has_relapsed();
+    let is_suspect =
+        member.failure.is_some() || (!is_rolled_back && (is_unproven_canary || member.trouble().is_some()));
+    let is_unverified_canary = member.unverified_canary().is_some();
+
+    match (&member.state, verdict) {
+        (_, Verdict::NeverLanded) => Step::Forget,
+
+        (Pending { .. }, Verdict::Unhealthy(why)) => Step::Trouble(Some(why)),
+        (Pending { .. }, Verdict::Healthy) => Step::Trouble(None),
+        (Pending { .. } | Failed, Verdict::Passed { holds, restarts }) => Step::Pass { holds, restarts },
+        (Pending { .. } | Failed, Verdict::Unverified(why)) => Step::LeaveUnverified(why),
+        (Pending { relapses: 0, .. }, Verdict::Failed(why) | Verdict::TimedOut(why)) => {
+            Step::Fail(format!("did not become healthy: {why}"))
+        }
+        (Pending { .. }, Verdict::Failed(why) | Verdict::TimedOut(why)) => {
+            Step::Fail(format!("failed after it had passed: {why}"))
+        }
+        (Pending { .. }, Verdict::Lost(what) | Verdict::Dormant(what)) if is_suspect => {
+            let trouble = member.trouble().map(|why| format!("; when last seen: {why}")).unwrap_or_default();
+            Step::Fail(format!("{what} before it had passed{trouble}"))
+        }
+        (Pending { .. }, Verdict::Lost(_)) => Step::Drop,
+        (Pending { .. }, Verdict::Dormant(_)) => Step::Settle(Settled::Dormant),
+        (Pending { .. }, Verdict::Skipped) if member.failure.is_none() => Step::Settle(Settled::NotAwaited),
+
+        (Passed { relapses: MOST_RELAPSES.., .. }, Verdict::Unhealthy(why)) => {
+            Step::Fail(format!("keeps turning unhealthy: {why}"))
+        }
+        (Passed { relapses, .. }, Verdict::Unhealthy(why)) => {
+            Step::Reopen { trouble: Some(why), relapses: relapses + 1 }
+        }
+        (Passed { .. }, Verdict::Lost(_)) => Step::Drop,
+        (Passed { .. }, Verdict::Dormant(_)) => Step::Settle(Settled::Dormant),
+
+        // It has a signal now, as after a probe was added to its profile.
+        (_, Verdict::Healthy) if is_unverified_canary => Step::Reopen { trouble: None, relapses: 0 },
+        (_, Verdict::Unhealthy(why)) if is_unverified_canary => Step::Reopen { trouble: Some(why), relapses: 0 },
+
+        _ => Step::Stay,
+    }
+}

@@ -1,0 +1,23 @@
+//! One run, from opening the portal to handing the approved changes to the executor.
+//!
+//! A [`Session`] is the portal, the state store and the control planes. A [`Review`] scans the
+//! instances of a [`Scope`], and asks the rollouts what would become of each. `--diff` and `status`
+//! stop there. A run that applies goes on to lock, and to execute.
+
+mod approvals;
+mod config_rules;
+mod demand;
+mod execute;
+mod guards;
+mod known;
+mod preview;
+mod review;
+mod scope;
+mod session;
+mod undoing;
+mod work;
+
+pub use preview::ServicePreview;
+pub use review::{Request, Review};
+pub use scope::Scope;
+pub use session::{Purpose, Session, Settings, open_store};

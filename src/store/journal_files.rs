@@ -1,0 +1,109 @@
+//! Journals of format 1: one file of JSON lines for each run, in the state folder. They are read
+//! where they are.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use super::{Ending, Entry, Footer, Header, Run, RunKind, StateDir, Versioned};
+use crate::model::{Change, Diagnostic, RunId, text};
+
+/// The first line.
+#[derive(Deserialize)]
+struct FirstLine {
+    #[serde(flatten)]
+    header: Header,
+    /// How many `approved` lines follow.
+    instances: usize,
+}
+
+/// Each later line. `index` counts the `approved` lines from zero.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line {
+    Approved(Entry),
+    Served { index: usize, change: Change },
+    Ended { index: usize, ending: Ending },
+    Finished(Footer),
+}
+
+/// Ids start with the time, so they are in order to the second.
+pub fn list(folder: &StateDir) -> Result<BTreeMap<RunId, PathBuf>, Diagnostic> {
+    let runs = folder.0.join("runs");
+    let paths: io::Result<Vec<_>> = fs::read_dir(&runs).and_then(|files| files.map(|file| Ok(file?.path())).collect());
+    let paths = match paths {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+        other => other.map_err(|error| unreadable(&runs, &error))?,
+    };
+    let id = |path: &Path| Some(path.file_name()?.to_str()?.strip_suffix(".jsonl")?.into());
+    Ok(paths.into_iter().filter_map(|path| Some((id(&path)?, path))).collect())
+}
+
+/// Every intact line counts.
+pub fn read(id: &RunId, path: &Path) -> Result<Run, Diagnostic> {
+    let about = |what: String| Diagnostic::new(format!("journal {}: {what}", path.display()));
+    let bytes = fs::read(path).map_err(|error| unreadable(path, &error))?;
+    // A crash can leave zeros in the place of lines, and of their ends.
+    let lines = bytes.split(|byte| matches!(byte, b'\n' | 0)).filter(|line| !line.trim_ascii().is_empty());
+    let mut lines = lines.peekable();
+    if let Some(Ok(Versioned { version: version @ 2.. })) = lines.peek().map(|line| serde_json::from_slice(line)) {
+        return Err(about(format!("it has the newer format {version}")).hint("upgrade reconcile"));
+    }
+    let first: Option<FirstLine> = lines.peek().and_then(|line| serde_json::from_slice(line).ok());
+    let lines: Vec<Line> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+
+    let found = lines.iter().filter(|line| matches!(line, Line::Approved(_))).count();
+    let counted = lines.iter().find_map(|line| match line {
+        Line::Finished(footer) => Some(footer.results.values().sum()),
+        _ => None,
+    });
+    let expected = first.as_ref().map(|first| first.instances).or(counted);
+    let header = first.map(|first| first.header).or_else(|| anonymous(id).filter(|_| found > 0));
+    let Some(header) = header else {
+        return Err(
+            about("it is cut short or damaged".into()).hint("restore it from a backup, or move it out of the folder")
+        );
+    };
+
+    // With an `approved` line gone, an index may mean another instance. Each then counts as written,
+    // which is safe, since a rollback restores only what still holds the written value.
+    let is_whole = expected == Some(found);
+    let (mut entries, mut finished) = (Vec::<(Entry, Ending)>::new(), None);
+    for line in lines {
+        match line {
+            Line::Approved(entry) => entries.push((entry, Ending::started())),
+            Line::Served { index, change } if is_whole && index < entries.len() => entries[index].0.change = change,
+            Line::Ended { index, ending } if is_whole && index < entries.len() => entries[index].1 = ending,
+            Line::Finished(footer) => finished = Some(footer.time),
+            Line::Served { .. } | Line::Ended { .. } => {}
+        }
+    }
+    let damage = expected.filter(|_| !is_whole).map(|expected| {
+        about(format!("it is damaged, and holds {found} of {}", text::count(expected, "approved instance")))
+            .hint("the others cannot be rolled back unless you restore the file from a backup")
+    });
+    Ok(Run { damage, ..Run::new(header, finished, entries) })
+}
+
+/// What the file's name tells where the first line is lost.
+fn anonymous(id: &RunId) -> Option<Header> {
+    let unknown = || "unknown".to_owned();
+    Some(Header {
+        id: id.clone(),
+        started: id.started()?,
+        who: unknown(),
+        command: RunKind::Apply,
+        undoes: None,
+        portal: unknown(),
+        dismissed: Vec::new(),
+    })
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(format!("journal {}: cannot read it: {error}", path.display()))
+        .hint("only the user who made that run can read its file")
+}
