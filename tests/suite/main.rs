@@ -25,6 +25,7 @@ mod health;
 mod journal;
 mod korifi;
 mod kubeconfigs;
+mod layout;
 mod limits;
 mod list_paths;
 mod lock;
