@@ -120,9 +120,10 @@ fn a_whole_run_works_without_list_and_watch() {
         .assert_contains("12 in sync")
         .assert_contains("unmanaged objects may be missing");
 
+    // Without pods, nothing shows that this version crashes.
     controller.on_version("16.0.0", Behaviour::fail());
     ask_for(&world, "16.0.0");
-    assert_eq!(apply_impatiently(&world, &[]).assert_code(3).count("halted"), 11);
+    assert_eq!(apply_impatiently(&world, &[]).assert_code(1).count("drifted"), 11);
 }
 
 #[test]

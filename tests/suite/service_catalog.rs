@@ -44,7 +44,7 @@ fn a_changed_secret_is_shown_delivered_once_and_never_taken_back() {
 
     let undone = roll_back(&world, &run_id(&applied), &[]).assert_contains("cannot be undone");
     assert_eq!((db.at("/spec/updateRequests"), db.annotation(MARK)), (json!(1), None));
-    let journal = std::fs::read_to_string(world.state_dir().join(format!("runs/{}.jsonl", run_id(&applied)))).unwrap();
+    let journal = String::from_utf8_lossy(&std::fs::read(world.state_dir().join("state.db")).unwrap()).into_owned();
     let printed = [shown, applied.text(), undone.text(), world.run(&["status", "db"]).text(), journal].concat();
     assert!(
         ![&"hunter".to_owned(), &old_checksum, &checksum()].iter().any(|secret| printed.contains(*secret)),

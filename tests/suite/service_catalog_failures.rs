@@ -155,3 +155,23 @@ fn the_webhooks_record_of_the_user_is_no_part_of_the_diff() {
     apply(&world, &[]).assert_code(0).assert_lacks("userInfo");
     assert_eq!(db.at("/spec/userInfo/username"), "portal");
 }
+
+#[test]
+fn three_bad_secrets_in_a_row_break_one_instance() {
+    let world = world();
+    let instances = ["a", "b", "c"].map(|name| with_secret(&world, name));
+    let controller = world.controller();
+    let updated = || instances.iter().filter(|it| it.at("/spec/updateRequests").as_u64() > Some(0)).count();
+
+    controller.set(Behaviour::fail());
+    for secret in ["hunter2", "hunter3", "hunter4"] {
+        set_secret(&world, secret);
+        let output = apply(&world, &[]).assert_code(3).assert_lacks("reconcile rollback");
+        assert_eq!((updated(), output.count("failed"), output.count("halted")), (1, 1, 2), "{output}");
+        assert_says(&reason(&output, "a"), &["correct its Secret"]);
+    }
+
+    controller.set(Behaviour::succeed());
+    set_secret(&world, "hunter5");
+    assert_eq!(apply(&world, &[]).assert_code(0).count("applied"), 3);
+}
