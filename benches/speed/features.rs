@@ -12,6 +12,15 @@ const TEMPLATE: &str = r#"annotations:
   unused: "{% if row.plan == 'other' %}{{ live.spec | tojson }}{% endif %}"
 "#;
 
+/// The windows are shut for most of the week, and take the most work: a zone, and a template for each instance.
+const TIMING: &str = r#"stages:
+  - {name: first, organization: org-0, bake: 24h}
+  - {name: second, where: "name=git-*-1*"}
+windows:
+  - {open: "Tue,Sat 03:00-03:01 Europe/Zurich"}
+  - {open: "{{ 'Tue' if row.name < 'git-5' else 'Sat' }} 02:00 for 3h Europe/Zurich"}
+"#;
+
 pub fn time() {
     let columns = Database::BOTH.into_iter().flat_map(|database| [100, 10_000].map(|size| (database, size)));
     let results: Vec<_> = columns.map(|(database, size)| time_all(&Fleet::new(database, size))).collect();
@@ -36,6 +45,11 @@ fn time_all(fleet: &Fleet) -> Vec<(&'static str, f64)> {
     time("`--diff -o json`", &["--diff", "-o", "json"], 0);
     time("`status`", &["status"], 0);
     time("`status INSTANCE`", &["status", &one], 0);
+    time("`status -o markdown`", &["status", "-o", "markdown"], 0);
+    time("`status --attention`", &["status", "--attention"], 0);
+    time("`--diff --where`", &["--diff", "--where", "organization!=org-1*"], 0);
+    time("`hold --service`", &["hold", "--service", "forgejo", "--reason", "timing", "--until", "1s"], 0);
+    std::thread::sleep(std::time::Duration::from_secs(1));
     time("`check`", &["check"], 0);
     time("`force-delete --diff`", &["force-delete", &one, "--diff"], 0);
     world.write_config(TEMPLATE);
@@ -51,6 +65,15 @@ fn time_all(fleet: &Fleet) -> Vec<(&'static str, f64)> {
     time("`--diff --save`, 10% drifted", &["--diff", "--save", "plan.json"], 1);
     time("`--diff --expand`, 10% drifted", &["--diff", "--expand"], 1);
     time("`--diff --plan`, 10% drifted", &["--diff", "--plan", "plan.json"], 1);
+    time("`--diff -o markdown`, 10% drifted", &["--diff", "-o", "markdown"], 1);
+    time(
+        "`--diff --set`, a tenth of the fleet",
+        &["--diff", "--organization", "org-*0", "--set", "spec.parameters.instances=1"],
+        1,
+    );
+    let timing = world.write("timing.yaml", TIMING);
+    time("`--diff` with stages and windows, 10% drifted", &["--diff", "--config", &timing], 1);
+    time("`--yes` that leaves those scheduled", &["--yes", "--config", &timing], 0);
     let applied = world.run_json(&["--yes", "--no-wait", "--plan", "plan.json"]).assert_code(0).json();
     time("`history`", &["history"], 0);
     time("`history RUN` of that 10%", &["history", applied["run"].as_str().unwrap()], 0);

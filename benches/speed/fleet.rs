@@ -5,7 +5,6 @@ use std::{cell::Cell, net::SocketAddr};
 use sandbox::{Cluster, Database, Instance, Invocation, Kind, Plan, World, ZONE_A};
 use serde_json::{Value, json};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_reconcile");
 const ORGANIZATIONS: usize = 50;
 const SALES_ORDER: &str = "S0042";
 
@@ -18,7 +17,8 @@ pub struct Fleet {
 
 pub fn empty_world(database: Database) -> World {
     let [cluster] = Cluster::private();
-    World::with_clusters(BINARY, database, &[(ZONE_A, cluster)])
+    let binary = std::env::var("BENCH_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_reconcile").into());
+    World::with_clusters(binary, database, &[(ZONE_A, cluster)])
 }
 
 pub fn version_patch(major: u32) -> Value {
@@ -66,6 +66,37 @@ impl Fleet {
     pub fn set_live(&self, step: usize, major: u32) {
         let paths = self.instances.iter().step_by(step).map(|instance| instance.path());
         self.world.cluster(ZONE_A).send_raw("PATCH", paths, Some(&version_patch(major)));
+    }
+
+    /// Gives each claim a ready status, and a ready pod in a namespace of its own, as AppCat does.
+    pub fn add_pods(&self) {
+        let cluster = self.world.cluster(ZONE_A);
+        let each = |request: &dyn Fn(&Instance, String) -> (String, Value)| {
+            let requests = self.instances.iter().map(|it| request(it, format!("vshn-forgejo-{}", it.name)));
+            requests.collect::<Vec<_>>()
+        };
+        let condition = |name| json!({"type": name, "status": "True", "reason": "Available", "lastTransitionTime": "2027-01-01T00:00:00Z"});
+        let container = json!({"name": "forgejo", "image": "forgejo:14.0.0"});
+        let state = json!({"name": "forgejo", "image": "forgejo:14.0.0", "imageID": "", "ready": true, "restartCount": 0, "state": {"running": {}}});
+        let pod = json!({"metadata": {"name": "forgejo-0"}, "spec": {"containers": [container]}});
+        let running =
+            json!({"status": {"phase": "Running", "conditions": [condition("Ready")], "containerStatuses": [state]}});
+
+        cluster.call_all(
+            "POST",
+            each(&|_, namespace| (Kind::NAMESPACE.path(""), json!({"metadata": {"name": namespace}}))),
+        );
+        cluster.call_all("POST", each(&|_, namespace| (Kind::POD.path(&namespace), pod.clone())));
+        cluster.call_all(
+            "PATCH",
+            each(&|_, namespace| (format!("{}/forgejo-0/status", Kind::POD.path(&namespace)), running.clone())),
+        );
+        let claim_status = |instance: &Instance, namespace| {
+            let status =
+                json!({"instanceNamespace": namespace, "conditions": [condition("Synced"), condition("Ready")]});
+            (format!("{}/status", instance.path()), json!({"status": status}))
+        };
+        cluster.call_all("PATCH", each(&claim_status));
     }
 
     /// Sends reconcile and kubectl to this address.
