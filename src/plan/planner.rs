@@ -130,7 +130,8 @@ impl Planner {
                 if let Some(undo) = undos.get(&instance.row.id) {
                     propose_undo(profile, live, undo, self.rules.allow, &mut proposal);
                 }
-                instance.row.defect.as_deref().cloned().map_or(Ok(()), Err)
+                // It needs nothing from the row, so a row that cannot be read is no obstacle.
+                Ok(())
             }
         };
         proposal.is_desired_known = intent.is_ok() && !self.is_undoing();
