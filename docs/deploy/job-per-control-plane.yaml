@@ -1,17 +1,17 @@
 # One copy for each control plane, with zone-a replaced, beside the namespace, account and Secrets of
 # cronjob.yaml. This applies every change on that control plane, however many instances it goes to.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {name: journal-zone-a, namespace: reconcile}
-spec:
-  accessModes: [ReadWriteOnce]
-  resources: {requests: {storage: 1Gi}}
----
+# podFailurePolicy needs Kubernetes 1.26.
 apiVersion: batch/v1
 kind: Job
 metadata: {name: reconcile-zone-a, namespace: reconcile}
 spec:
+  activeDeadlineSeconds: 86400
   backoffLimit: 0
+  # After an eviction, a new pod resumes the rollout.
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
   template:
     spec:
       restartPolicy: Never
@@ -21,23 +21,26 @@ spec:
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
-        fsGroup: 65532
-        # Otherwise each mount would open the journal to the group.
-        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: reconcile
-          image: reconcile:0.1.0
+          image: reconcile:0.2.0
+          command: [reconcile-job]
           args: [--yes, --control-plane=zone-a]
           envFrom:
             - secretRef: {name: reconcile}
+          # Named one by one, so that no run starts without the store or without the config file.
+          env:
+            - name: RECONCILE_STATE_URL
+              valueFrom:
+                secretKeyRef: {name: reconcile, key: RECONCILE_STATE_URL}
+            - name: RECONCILE_CONFIG
+              value: /etc/reconcile/config.yaml
           volumeMounts:
             - {name: config, mountPath: /etc/reconcile, readOnly: true}
-            - {name: journal, mountPath: /var/lib/reconcile}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
       volumes:
         - {name: config, secret: {secretName: reconcile-config}}
-        - {name: journal, persistentVolumeClaim: {claimName: journal-zone-a}}
