@@ -5,13 +5,13 @@
 //!
 //! ```text
 //! portal ──┐
-//!          ├─► scan ─► plan ─► question ─► rollout ─► report
-//! cluster ─┘              ▲                     │
-//!                         └────── journal ◄─────┘
+//! cluster ─┼─► scan ─► plan ─► approve ─► executor ─► report
+//! store ───┘                                 │ ▲
+//!                            health ─► rollout (pure) ─► store
 //! ```
 //!
-//! [`model`], [`plan`], [`platform`] and `report` are pure. The other modules do I/O, and only
-//! [`cli`] prints.
+//! [`model`], [`profile`], [`health`], [`plan`], [`rollout`] and `report` are pure: they know no network,
+//! database or clock. Only [`cli`] prints. `docs/architecture.md` has each module's job.
 
 pub mod cli;
 pub mod cluster;

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use reconcile::config::Config;
-use sandbox::{Behaviour, Cluster, Database, Kind, Output, World, ZONE_A, ZONE_B, quote};
+use sandbox::{Behaviour, Cluster, Controller, Database, Kind, Plan, World, ZONE_A, quote};
 use serde_json::{Value, json};
 
-use crate::common::*;
+use crate::{common::*, walk::Walk};
 
 fn pages() -> Vec<String> {
     let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").read_dir().unwrap();
     let names = files.map(|file| format!("docs/{}", file.unwrap().file_name().display()));
-    names.filter(|name| name.ends_with(".md")).chain(["README.md".into()]).collect()
+    names.filter(|name| name.ends_with(".md")).chain(["README.md".into(), "CHANGELOG.md".into()]).collect()
 }
 
 fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -24,83 +24,100 @@ pub fn yaml_block(page: &str, containing: &str) -> String {
     blocks(page, "yaml").into_iter().find(|block| block.contains(containing)).unwrap()
 }
 
-/// The `sh` examples of a page, one after the other. It fails the test if one is left over.
-struct Reader<'a> {
-    world: &'a World,
-    commands: std::vec::IntoIter<String>,
+/// The fleet that the manual shows, with these lines in its config file. Soaks are cut short.
+fn example_fleet(config: &str) -> (World, Controller) {
+    let [staging, zone_a] = Cluster::private();
+    let world = World::with_clusters(BINARY, Database::Postgres, &[("staging", staging), (ZONE_A, zone_a)]);
+    world.instance(Kind::CODEY, "trial").on("staging").organization("qa").create();
+    for (organization, name) in [("acme", "git"), ("bern", "ci"), ("bern", "code"), ("lumen", "forge")] {
+        world.instance(Kind::CODEY, name).organization(organization).create();
+    }
+    configure(&world, config);
+    let controller = world.controller();
+    (world, controller)
 }
 
-impl<'a> Reader<'a> {
-    fn of(page: &str, world: &'a World) -> Self {
-        let lines = blocks(page, "sh").concat();
-        let commands: Vec<_> = lines
-            .lines()
-            .filter(|line| line.starts_with("reconcile") || line.starts_with("kubectl"))
-            .map(str::to_owned)
-            .collect();
-        Self { world, commands: commands.into_iter() }
-    }
-
-    /// Runs the next one in a terminal, and types `answer` if that is not empty.
-    #[track_caller]
-    fn next(&mut self, answer: &str, code: i32) -> Output {
-        let mut line = self.commands.next().expect("the page has another command");
-        if line.contains("RUN") {
-            line = line.replace("RUN", &runs(self.world)[0]);
-        }
-        let script = format!(
-            "reconcile() {{ {BINARY} \"$@\"; }}; kubectl() {{ {} \"$@\"; }}; {line}",
-            sandbox::kubectl().display()
-        );
-        let kubeconfig = self.world.write_kubeconfig(&self.world.kubeconfig());
-        let mut terminal = self.world.program("sh", &["-c", &script]).env("KUBECONFIG", kubeconfig).terminal();
-        if !answer.is_empty() {
-            terminal.expect(if answer == "a" { "[q]uit" } else { "type its name" }).send_line(answer);
-        }
-        terminal.wait().assert_code(code)
-    }
-}
-
-impl Drop for Reader<'_> {
-    fn drop(&mut self) {
-        assert!(std::thread::panicking() || self.commands.len() == 0, "not run: {:?}", self.commands);
-    }
+fn configure(world: &World, config: &str) {
+    world.write_config(format!("{config}\ndefaults: {{soak: 1s, grace: 0}}"));
 }
 
 #[test]
-fn the_walks_through_upgrading_force_delete_and_cron_go_as_written() {
-    let [cluster] = Cluster::private();
-    let world = World::with_clusters(BINARY, Database::Sqlite, &[(ZONE_A, cluster.clone()), (ZONE_B, cluster)]);
-    let names = [("acme", "git"), ("bern", "ci"), ("bern", "code")];
-    let instances =
-        names.map(|(organization, name)| world.instance(Kind::CODEY, name).organization(organization).create());
-    let wiki = world.instance(Kind::FORGEJO, "old-wiki").on(ZONE_B).organization("nordwind").create();
-    let controller = world.controller();
-    controller.on_version("15.0.0", Behaviour::fail());
-    world.write_config("defaults: {soak: 100ms, timeout: 3s, grace: 0}");
+fn getting_started_and_rolling_back_go_as_written() {
+    let (world, controller) = example_fleet("");
+    let size = json!({"size": {"cpu": "1", "memory": "2Gi"}});
+    let plan = Plan::named("standard-4").limits("2", "4Gi");
+    let orders = world.instance(Kind::POSTGRESQL, "orders").plan(plan).parameters(size).create();
+    controller.settle();
+
+    assert_eq!(Walk::through("docs/getting-started.md", "alice", &world).finish(), [0, 1, 0, 0, 0]);
+    assert_eq!(orders.at("/spec/parameters/size/cpu"), "2");
+    assert_eq!(Walk::through("docs/rollback.md", "alice", &world).finish(), [0, 0, 0, 3]);
+    assert_eq!(orders.at("/spec/parameters/size/cpu"), "1");
+}
+
+#[test]
+fn a_staged_upgrade_goes_as_written() {
+    let stages = yaml_block("docs/upgrading.md", "stages");
+    let (world, controller) = example_fleet(&stages);
+    world.share_store();
+    let upgraded = || controller.names_at_version("15.0.0");
+
+    let mut page = Walk::through("docs/upgrading.md", "alice", &world);
+    let mut codes = page.until("Change the portal\n");
     ask_for(&world, "15.0.0");
+    codes.extend(page.until("Let cron finish\n"));
+    assert_eq!(upgraded(), ["trial"]);
+    // A day goes by.
+    configure(&world, &stages.replace("24h", "0s"));
+    codes.extend(page.finish());
+    assert_eq!((codes, upgraded().len()), (vec![0, 1, 0, 0, 0], 4));
+}
 
-    let mut page = Reader::of("docs/upgrading.md", &world);
-    page.next("", 1).assert_contains("3 to update");
-    page.next("", 0);
-    page.next("", 1).assert_contains("2 to update · 1 held");
-    page.next("a", 3).assert_contains("1 failed · 1 halted");
-    page.next("", 3).assert_contains("Ready=False");
-    page.next("", 0);
-    page.next("a", 0).assert_contains("1 applied");
-    assert_eq!(count_at(&instances, "14.0.0"), 3);
-    controller.set(Behaviour::succeed());
-    page.next("a", 0).assert_contains("2 applied · 1 held");
+#[test]
+fn a_halt_at_night_and_a_hold_go_as_written() {
+    let (world, controller) = example_fleet("");
+    world.share_store();
+    assert_eq!(Walk::through("docs/holds.md", "bob", &world).finish(), [0, 0, 0]);
 
-    Reader::of("docs/cron.md", &world).next("", 0);
-    assert!(world.home().join("reconcile.prom").exists());
+    controller.on_version("15.0.0", Behaviour::fail());
+    ask_for(&world, "15.0.0");
+    world.command_as("cron", &["--yes", "--timeout", "5s"]).run().assert_code(3);
+    let mut page = Walk::through("docs/on-call.md", "bob", &world);
+    let mut codes = page.until("the portal asks for 15.0.1");
+    ask_for(&world, "15.0.1");
+    codes.extend(page.finish());
+    assert_eq!(controller.names_at_version("15.0.1").len(), 5);
+    assert_eq!(codes, [3, 0, 0]);
+}
 
-    controller.set(Behaviour::broker_down());
+#[test]
+fn force_delete_goes_as_written() {
+    let [cluster] = Cluster::private();
+    let world = World::with_clusters(BINARY, Database::Postgres, &[(ZONE_A, cluster)]);
+    let wiki = world.instance(Kind::FORGEJO, "old-wiki").organization("nordwind").create();
+    let _controller = world.controller_with(Behaviour::broker_down());
+    configure(&world, "");
     wiki.delete();
-    let mut page = Reader::of("docs/force-delete.md", &world);
-    page.next("", 0);
-    page.next("old-wiki", 0);
+    sandbox::eventually("its deletion has failed", || wiki.condition("Ready")["status"] == "False");
+
+    assert_eq!(Walk::through("docs/force-delete.md", "alice", &world).finish(), [0]);
     assert!(!wiki.exists());
+}
+
+#[test]
+fn the_window_example_follows_an_appcat_maintenance_slot() {
+    let world = world();
+    let in_three_days = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(72);
+    let day = in_three_days.strftime("%A").to_string().to_lowercase();
+    let slot = json!({"maintenance": {"dayOfWeek": day, "timeOfDay": "22:30:00"}});
+    world.instance(Kind::POSTGRESQL, "with-slot").parameters(slot).create();
+    world.portal.set_hardcoded("postgresql", json!({VERSION: "16"}));
+    world.write_config(yaml_block("docs/stages.md", "dayOfWeek"));
+
+    let run = apply(&world, &[]).assert_code(0).assert_state("with-slot", "scheduled");
+    assert_eq!(run.instance("with-slot")["not_before"], in_three_days.strftime("%FT22:30:00Z").to_string());
+    world.add(Kind::POSTGRESQL, "without");
+    apply(&world, &["--instance", "without"]).assert_state("without", "applied");
 }
 
 #[test]
@@ -115,9 +132,8 @@ fn connecting_another_portal_goes_as_written() {
     ));
     world.write_config(yaml_block("docs/connecting.md", "subscriptions"));
 
-    let mut page = Reader::of("docs/connecting.md", &world);
-    page.next("", 0);
-    page.next("", 1).assert_contains("cpu: \"2\"");
+    world.run(&["check"]).assert_code(0);
+    world.run(&["--diff"]).assert_code(1).assert_contains("cpu: \"2\"");
 }
 
 #[test]
@@ -154,7 +170,10 @@ fn every_config_example_loads_and_every_link_leads_somewhere() {
     for page in pages() {
         for (_, [file, anchor]) in link.captures_iter(&repository_file(&page)).map(|found| found.extract()) {
             let target = if file.is_empty() { page.clone().into() } else { Path::new(&page).with_file_name(file) };
-            let text = repository_file(target.to_str().unwrap()).to_lowercase().replace(' ', "-");
+            let text = repository_file(target.to_str().unwrap())
+                .to_lowercase()
+                .replace(' ', "-")
+                .replace(['.', ',', '\''], "");
             assert!(anchor.is_empty() || text.contains(&format!("#-{anchor}\n")), "{page}: no {file}#{anchor}");
         }
     }

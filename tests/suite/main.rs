@@ -52,5 +52,6 @@ mod status;
 mod templates;
 mod undo;
 mod value_guards;
+mod walk;
 mod waves;
 mod window_times;

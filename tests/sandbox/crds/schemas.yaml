@@ -30,7 +30,7 @@ shared:
     properties:
       deletionProtection: {type: boolean, default: true}
       allowedNamespaces: *texts
-  - &maintenance {pinImageTag: *text}
+  - &maintenance {pinImageTag: *text, dayOfWeek: *text, timeOfDay: *text}
   - &serviceLevel {type: string, enum: [besteffort, guaranteed], default: besteffort}
   - &brokerProperties
     type: object
