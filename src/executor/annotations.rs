@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::write::LOST_TRIES;
+use super::{Context, attempts::Attempts, outcome::Attempt, service::Service, services::Services, write::LOST_TRIES};
 use crate::{
     cluster::Error,
-    model::{Diagnostic, InstanceId, Object, ROLLOUT_ANNOTATION, RunId},
-    plan::{FieldValue, InstancePlan, Planner, annotation::Annotation, patch},
-    rollout::{Annotated, Rollout, annotation_for},
+    model::{Diagnostic, InstanceId, Object, Outcome, ROLLOUT_ANNOTATION, text},
+    plan::{FieldValue, InstancePlan, annotation::Annotation, patch},
+    rollout::{Annotated, Member, Policy, Rollout, annotation_for},
     scan::Scanner,
+    store::Shared,
 };
 
 pub struct AnnotateJob {
@@ -37,43 +38,121 @@ pub async fn send(scanner: &Scanner, AnnotateJob { id, live, text }: AnnotateJob
     }
 }
 
-/// The text that an instance's annotation should have. `Err` if the one that it has must be left alone.
-pub fn text_for(
-    planner: &Planner,
-    rollout: &Rollout,
-    (id, live, plan): (&InstanceId, &Object, Option<&InstancePlan>),
-    undone: &[FieldValue],
-    by: (&RunId, Timestamp),
-) -> Result<Option<String>, Diagnostic> {
-    let profile = planner.profiles.of(&id.kind);
-    let desired = plan.and_then(|plan| plan.detail.as_ref()?.desired.as_deref()).filter(|_| !planner.is_undoing());
-    let found = Annotation::read(profile, live, desired.unwrap_or_default())?;
-    let found = found.map(|annotation| Annotated::new(id.clone(), annotation, profile, live, desired));
-    Ok(annotation_for(rollout, id, &live.uid, found.as_ref(), undone, by).text())
-}
-
 /// Which annotations may be out of step, and how updating them has gone.
-#[derive(Default)]
-pub struct Annotations {
-    pub outdated: BTreeSet<InstanceId>,
+pub struct Annotations<'a> {
+    context: Context<'a>,
+    outdated: BTreeSet<InstanceId>,
     under_way: HashSet<InstanceId>,
     tries: HashMap<InstanceId, usize>,
     /// The objects as this run last wrote or read them. A watch could deliver an older state.
-    pub objects: HashMap<InstanceId, Object>,
-    pub failures: HashMap<InstanceId, Diagnostic>,
+    objects: HashMap<InstanceId, Object>,
+    failures: HashMap<InstanceId, Diagnostic>,
 }
 
-impl Annotations {
+impl<'a> Annotations<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        let (outdated, under_way, tries, objects, failures) = Default::default();
+        Self { context, outdated, under_way, tries, objects, failures }
+    }
+
+    /// Takes in the scanned objects that have an annotation, or may need one.
+    pub fn open(&mut self, services: &Services, state: &Shared) {
+        for plan in self.context.plans {
+            let id = plan.id();
+            let (Some(detail), Some(service)) = (&plan.detail, services.of(id)) else { continue };
+            let live = &detail.instance.live;
+            let is_concerned = match service.work.assignment.policy {
+                Policy::Forward => {
+                    live.annotation(ROLLOUT_ANNOTATION).is_some() || service.rollout(state).member(id).is_some()
+                }
+                Policy::Rollback => plan.outcome.change.is_empty() && !service.work.undone_on(id).is_empty(),
+            };
+            if is_concerned {
+                self.objects.insert(id.clone(), live.clone());
+                self.outdated.insert(id.clone());
+            }
+        }
+    }
+
+    /// `first_sights` are objects that the scan had not read.
+    pub fn take_in(
+        &mut self,
+        first_sights: HashMap<InstanceId, Object>,
+        touched: impl IntoIterator<Item = InstanceId>,
+    ) {
+        for (id, object) in first_sights {
+            self.objects.entry(id.clone()).or_insert(object);
+            self.outdated.insert(id);
+        }
+        self.outdated.extend(touched.into_iter().filter(|id| self.objects.contains_key(id)));
+    }
+
+    /// Takes in the server's answer to a write.
+    pub fn written(&mut self, id: &InstanceId, object: Object, rollout: &Rollout) {
+        if rollout.member(id).is_some_and(Member::is_watched) || object.annotation(ROLLOUT_ANNOTATION).is_some() {
+            self.objects.insert(id.clone(), object);
+        } else {
+            self.forget(id);
+        }
+    }
+
+    pub fn forget(&mut self, id: &InstanceId) {
+        self.objects.remove(id);
+    }
+
     pub fn is_idle(&self) -> bool {
         self.under_way.is_empty()
     }
 
-    pub fn is_under_way(&self, id: &InstanceId) -> bool {
-        self.under_way.contains(id)
+    /// The annotation that goes with the write of this plan.
+    pub fn for_write(&self, service: &Service, state: &Shared, plan: &InstancePlan) -> Option<String> {
+        let id = plan.id();
+        let live = self.objects.get(id).unwrap_or(&plan.detail.as_ref()?.instance.live);
+        self.text(service.stored(state), id, live, &service.work.undone_on(id), self.context.clock.now()).ok()?
+    }
+
+    /// The jobs that bring the outdated annotations into step.
+    pub fn jobs(&mut self, services: &Services, attempts: &Attempts, state: &Shared) -> Vec<AnnotateJob> {
+        let other_runs = self.context.other_runs(state);
+        let mut jobs = Vec::new();
+        for id in std::mem::take(&mut self.outdated) {
+            let (Some(service), Some(live)) = (services.of(&id), self.objects.get(&id)) else { continue };
+            let stored = service.stored(state);
+            let is_anothers = stored.member(&id).is_some_and(|it| it.is_pending() && other_runs.contains(&it.watcher));
+            // A write carries its own annotation, and the instance is touched again when that comes back.
+            if is_anothers || service.driver.writing().contains_key(&id) || self.under_way.contains(&id) {
+                continue;
+            }
+            let is_restored = self.context.plan(&id).is_some_and(|plan| plan.outcome.change.is_empty())
+                || matches!(attempts.get(&id), Some(Attempt::Written { .. }));
+            let undone = if is_restored { service.work.undone_on(&id) } else { Vec::new() };
+            if let Ok(text) = self.text(stored, &id, live, &undone, self.context.header.started) {
+                jobs.extend(self.job(&id, text));
+            }
+        }
+        jobs
+    }
+
+    /// The text that an instance's annotation should have. `Err` if the one that it has must be left alone.
+    fn text(
+        &self,
+        rollout: &Rollout,
+        id: &InstanceId,
+        live: &Object,
+        undone: &[FieldValue],
+        time: Timestamp,
+    ) -> Result<Option<String>, Diagnostic> {
+        let planner = self.context.planner();
+        let profile = planner.profiles.of(&id.kind);
+        let detail = self.context.plan(id).and_then(|plan| plan.detail.as_ref());
+        let desired = detail.and_then(|detail| detail.desired.as_deref()).filter(|_| !planner.is_undoing());
+        let found = Annotation::read(profile, live, desired.unwrap_or_default())?;
+        let found = found.map(|annotation| Annotated::new(id.clone(), annotation, profile, live, desired));
+        Ok(annotation_for(rollout, id, &live.uid, found.as_ref(), undone, (&self.context.header.id, time)).text())
     }
 
     /// The job that gives the instance this text, unless it has it.
-    pub fn job(&mut self, id: &InstanceId, text: Option<String>) -> Option<AnnotateJob> {
+    fn job(&mut self, id: &InstanceId, text: Option<String>) -> Option<AnnotateJob> {
         let live = self.objects.get(id)?;
         if live.annotation(ROLLOUT_ANNOTATION) == text.as_deref() {
             self.tries.remove(id);
@@ -98,6 +177,15 @@ impl Annotations {
             }
             Ok(None) => _ = self.objects.remove(&id),
             Err(why) => _ = self.failures.insert(id, why),
+        }
+    }
+
+    pub fn note_failures(&self, outcomes: &mut HashMap<InstanceId, Outcome>) {
+        for (id, why) in &self.failures {
+            if let Some(outcome) = outcomes.get_mut(id) {
+                let why = text::shortened(&why.message, 300);
+                outcome.notes.push(format!("its rollout annotation is left for the next run: {why}"));
+            }
         }
     }
 }

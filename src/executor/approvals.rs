@@ -1,10 +1,8 @@
 //! Stores the approval of what a run leaves for a stage or a window.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 
-use super::{outcome::Attempt, service::Service};
+use super::{attempts::Attempts, outcome::Attempt, service::Service};
 use crate::{
     model::{InstanceId, State},
     plan::InstancePlan,
@@ -16,7 +14,7 @@ use crate::{
 pub(super) fn to_store(
     service: &Service,
     plans: &[InstancePlan],
-    attempts: &HashMap<InstanceId, Attempt>,
+    attempts: &Attempts,
     now: Timestamp,
 ) -> Vec<Approval> {
     let Service { work, driver, .. } = service;

@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub struct Journal {
-    pub header: Header,
+    header: Header,
     /// A run that neither writes nor decides anything is not recorded.
     is_recorded: bool,
     /// Each entry's place, its result so far, and whether it may have been written.
@@ -27,7 +27,7 @@ impl Journal {
         self.is_recorded
     }
 
-    pub fn has(&self, id: &InstanceId) -> bool {
+    fn has(&self, id: &InstanceId) -> bool {
         self.entries.contains_key(id)
     }
 

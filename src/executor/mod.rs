@@ -1,21 +1,29 @@
 //! Does what the scheduler says, and tells it what happened.
 //!
-//! Three parts run side by side. The `coordinator` alone uses the state store: it records each write
-//! before the `writer` sends it, and hands the looks of the `monitor` to the services' drivers.
+//! Three parts run side by side. The `writer` sends writes, and the `monitor` looks at what was written.
+//! The `coordinator` alone uses the state store. In each transaction it hands their news to the `ledger`,
+//! which asks the services' drivers what is next, so that each write is recorded before it is sent.
 
 mod annotations;
+mod announcer;
 mod approvals;
+mod attempts;
+mod context;
 mod coordinator;
 mod journal;
+mod ledger;
 mod monitor;
+mod orders;
 mod outcome;
 mod recheck;
 mod service;
+mod services;
 mod write;
 mod writer;
 
-use std::{cell::RefCell, collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
+use context::Context;
 use coordinator::Coordinator;
 use monitor::Monitor;
 pub use outcome::{Facts, outcome};
@@ -110,6 +118,12 @@ enum Message {
     Looks(Vec<Look>),
 }
 
+impl Message {
+    fn is_write_result(&self) -> bool {
+        matches!(self, Self::Written(..))
+    }
+}
+
 /// An error means that nothing was written.
 pub async fn run(setup: Setup<'_>, work: Vec<ServiceWork>, listener: &impl Listener) -> Result<Executed, Diagnostic> {
     let Setup { scanner, config, portal, store, header, rows, plans, has_waited, interrupt } = setup;
@@ -117,16 +131,14 @@ pub async fn run(setup: Setup<'_>, work: Vec<ServiceWork>, listener: &impl Liste
     let recheck = PortalRecheck::new(portal, concerned);
     let (inbox, messages) = mpsc::unbounded_channel();
     let (permit, clock) = (Permit::new(interrupt.child_token()), store.clock());
-    let objects = RefCell::default();
+    let context = Context { scanner, config, plans, permit: &permit, recheck: &recheck, header: &header, clock };
 
-    let writer = Writer::new(scanner, &recheck, &permit, &header.id, clock, inbox.clone());
-    let monitor = Monitor::new(scanner, rows, plans, &objects, clock, inbox);
-    let context =
-        coordinator::Context { scanner, config, plans, objects: &objects, permit: &permit, recheck: &recheck };
-    let coordinator = Coordinator::new(context, &writer, &monitor, listener, header.clone(), clock);
+    let writer = Writer::new(context, inbox.clone());
+    let monitor = Monitor::new(context, rows, inbox);
+    let coordinator = Coordinator::new(context, &writer, &monitor, listener, messages);
     tokio::select! {
         biased;
-        executed = coordinator.run(store, work, has_waited, messages) => executed,
+        executed = coordinator.run(store, work, has_waited) => executed,
         never = writer.run() => match never {},
         never = monitor.run() => match never {},
     }

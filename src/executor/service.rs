@@ -9,7 +9,7 @@ use crate::{
     model::{InstanceId, ServiceName},
     plan::{Allowances, FieldValue},
     rollout::{
-        Ask, Assignment, Driver, Forecast, Look, Present, Rollout,
+        Ask, Assignment, Driver, Forecast, Look, Present, Rollout, Verdict,
         transition::{self, Event},
     },
     store::Shared,
@@ -62,7 +62,7 @@ impl ServiceWork {
     }
 }
 
-pub(super) struct Service {
+pub struct Service {
     pub work: ServiceWork,
     pub driver: Driver,
     own: Option<Rollout>,
@@ -80,7 +80,16 @@ impl Service {
 
     /// The record that its driver works on.
     pub fn rollout<'a>(&'a self, state: &'a Shared) -> &'a Rollout {
-        self.own.as_ref().unwrap_or_else(|| &state.rollouts[&self.work.name])
+        self.own.as_ref().unwrap_or_else(|| self.stored(state))
+    }
+
+    /// The record in the store. It is the same one, except in a rollback.
+    pub fn stored<'a>(&self, state: &'a Shared) -> &'a Rollout {
+        &state.rollouts[&self.work.name]
+    }
+
+    pub fn in_flight(&self, state: &Shared) -> usize {
+        self.driver.in_flight(self.rollout(state))
     }
 
     pub fn parts<'a>(&'a mut self, state: &'a mut Shared) -> (&'a mut Driver, &'a mut Rollout) {
@@ -100,7 +109,7 @@ impl Service {
         let Some(stored) = state.rollouts.get_mut(&self.work.name).filter(|_| self.own.is_some()) else { return };
         let undone = self.work.undone_on(id);
         if stored.member(id).is_some_and(|member| member.write.values.iter().any(|value| undone.contains(value))) {
-            self.driver.judge(stored, id, crate::rollout::Verdict::Lost("was rolled back".into()), now);
+            self.driver.judge(stored, id, Verdict::Lost("was rolled back".into()), now);
         }
     }
 }

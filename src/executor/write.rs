@@ -8,9 +8,9 @@ use super::{Permit, PortalRecheck};
 use crate::{
     cluster::{Api, Error, Patched},
     health::{Baseline, Signals, status},
-    model::{Change, Diagnostic, Object, ROLLOUT_ANNOTATION, RunId, State, text},
+    model::{Change, Column, Diagnostic, Object, ROLLOUT_ANNOTATION, RunId, State, text},
     plan::{Detail, InstancePlan, Moment, diff, patch, served, still_applies},
-    rollout::{Candidate, Policy, RolloutOptions, Subject},
+    rollout::{Candidate, Fitness, Policy, RolloutOptions, Subject},
     scan::{CONFLICT_TRIES, Reading, Scanner},
     store::Clock,
 };
@@ -194,7 +194,7 @@ impl Write<'_> {
         if job.policy == Policy::Forward && live.as_ref().is_ok_and(is_claimed) {
             return Err(stale("another run has written it"));
         }
-        let has_new_window = row.get(crate::model::Column::Window) != known.row.get(crate::model::Column::Window);
+        let has_new_window = row.get(Column::Window) != known.row.get(Column::Window);
 
         let fresh = self.scanner.plan_instance(api, row, live, Moment::AfterApproval).await;
         if fresh.is_writable() && fresh.outcome.change == job.plan.outcome.change && !has_new_window {
@@ -223,7 +223,7 @@ impl Write<'_> {
         let mut now = Subject::of(profile, instance, &signals, change, &job.candidate.values);
         let Some(picked) = &job.candidate.subject else { return Ok(()) };
         if job.policy == Policy::Rollback {
-            now = now.for_rollback(picked.fitness == crate::rollout::Fitness::Unhealthy);
+            now = now.for_rollback(picked.fitness == Fitness::Unhealthy);
         }
         let is_otherwise = (now.fitness, &now.inert) != (picked.fitness, &picked.inert);
         job.candidate.subject = Some(now);

@@ -16,15 +16,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Message, PortalRecheck,
+    Context, Message,
     annotations::{self, AnnotateJob},
     write::{Write, WriteJob},
 };
-use crate::{
-    model::{InstanceId, RunId},
-    scan::Scanner,
-    store::Clock,
-};
+use crate::model::InstanceId;
 
 /// No write is sent on older news from the store. So a hold stops a run within two seconds, and a
 /// run that has been frozen does not act on a decision that others have since overruled.
@@ -80,20 +76,10 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(
-        scanner: &'a Scanner,
-        recheck: &'a PortalRecheck,
-        permit: &'a Permit,
-        run: &'a RunId,
-        clock: Clock,
-        inbox: mpsc::UnboundedSender<Message>,
-    ) -> Self {
-        Self {
-            write: Write { scanner, recheck, permit, run, clock },
-            queues: RefCell::default(),
-            wake: Notify::new(),
-            inbox,
-        }
+    pub fn new(context: Context<'a>, inbox: mpsc::UnboundedSender<Message>) -> Self {
+        let Context { scanner, recheck, permit, header, clock, .. } = context;
+        let write = Write { scanner, recheck, permit, run: &header.id, clock };
+        Self { write, queues: RefCell::default(), wake: Notify::new(), inbox }
     }
 
     pub fn submit(&self, job: Job) {
