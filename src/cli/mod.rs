@@ -160,7 +160,7 @@ fn interrupt_on_signal() -> CancellationToken {
             while signals.recv().await.is_some() {
                 // A closing terminal sends SIGHUP twice: once itself, and once through the shell.
                 if token.is_cancelled() && kind != SignalKind::hangup() {
-                    std::process::exit(Exit::Interrupted as i32);
+                    crate::scan::exit_with_probes(Exit::Interrupted as i32);
                 }
                 token.cancel();
             }

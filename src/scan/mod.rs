@@ -16,7 +16,7 @@ pub use instance::CONFLICT_TRIES;
 use jiff::Timestamp;
 pub use locate::{Located, NotLocated, Search};
 pub use observe::{Watched, observe, read_signals};
-pub use signals::{Reading, SignalReader};
+pub use signals::{Reading, SignalReader, exit_with_probes};
 use tokio_util::task::AbortOnDropHandle;
 pub use unmanaged::{Unmanaged, kinds_of};
 

@@ -14,6 +14,7 @@ use std::{
 use access::Access;
 use futures::future::join_all;
 use probe::Prober;
+pub use probe::exit_with_probes;
 use tokio::time::{Instant, sleep_until};
 
 use crate::{

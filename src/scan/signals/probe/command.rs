@@ -6,6 +6,7 @@ use std::{
     io,
     path::Path,
     process::{ExitStatus, Stdio},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -17,12 +18,15 @@ use tokio::{
     time::timeout,
 };
 
-use super::{MAX_OUTPUT, flood, quoting};
+use super::{MAX_OUTPUT, flood, lock, quoting};
 
 /// How long the last output may take to arrive. Only a process that has left the group holds the pipe open.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 /// Variables that give reconcile its access, by how their names start.
 const PRIVATE: [&str; 3] = ["RECONCILE_", "PG", "KUBECONFIG"];
+
+/// The process groups of the probes that are running.
+static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 /// A probe and all that it has started. Dropping it kills them, however the wait for them ends.
 struct Group(Pid);
@@ -31,7 +35,17 @@ impl Drop for Group {
     fn drop(&mut self) {
         // It fails when none is left.
         let _ = kill_process_group(self.0, Signal::KILL);
+        lock(&RUNNING).retain(|leader| *leader != self.0);
     }
+}
+
+/// Ends the process at once. That drops nothing, so the probes are killed first, and no other can start.
+pub fn exit_with_probes(code: i32) -> ! {
+    let running = lock(&RUNNING);
+    for leader in running.iter() {
+        let _ = kill_process_group(*leader, Signal::KILL);
+    }
+    std::process::exit(code)
 }
 
 pub async fn run(program: &Path, arguments: &[String], folder: &Path) -> Result<(), String> {
@@ -65,9 +79,11 @@ fn start(program: &Path, arguments: &[String], folder: &Path) -> io::Result<(Chi
     let reader = pipe::Receiver::from_owned_fd(reader.into())?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).env_clear().envs(environment()).process_group(0);
+    let mut running = lock(&RUNNING);
     let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true).spawn()?;
-    let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    Ok((child, Group(leader.expect("it has not been waited for")), reader))
+    let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).expect("it has not been waited for");
+    running.push(leader);
+    Ok((child, Group(leader), reader))
 }
 
 /// reconcile's environment without its private variables, and without others that repeat one of their secrets.

@@ -5,6 +5,7 @@ mod url;
 
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
+pub use command::exit_with_probes;
 use tokio::{
     sync::Semaphore,
     time::{Instant, sleep_until, timeout},
