@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Signals, pods, status};
+use super::{Signals, pod::PodState, pods, status};
 use crate::{
     model::{Change, Column, FieldChange, FieldPath, Health, Object},
     profile::{Profile, compare::scalar_text},
@@ -23,6 +23,9 @@ pub struct Baseline {
     pub(super) had_healthy_status: bool,
     /// The revisions of its pods. `None` if they are unknown, and empty if pods are no signal.
     pub(super) pods: Option<Vec<u32>>,
+    /// Those of them that were not ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) unready_pods: Vec<u32>,
     /// How many pods must be ready.
     pub(super) least_ready: u32,
     /// The write only takes effect through a new or changed pod.
@@ -43,6 +46,7 @@ impl Baseline {
             had_conditions: live.conditions().next().is_some(),
             had_healthy_status: matches!(status, Health::Healthy { .. }),
             pods: Some(seen.iter().map(|pod| pod.revision).collect()),
+            unready_pods: seen.iter().filter(|pod| pod.state != PodState::Ready).map(|pod| pod.revision).collect(),
             least_ready: ready.min(scaled.unwrap_or(u32::MAX)),
             needs_restart: scaled != Some(0) && restarts_pods(profile, change),
             is_blind: !has_status && status == Health::NoSignal && seen.is_empty() && profile.probe.is_none(),

@@ -90,9 +90,11 @@ fn pods_since(signals: &Signals, baseline: &Baseline) -> Health {
 
 fn effect(status: &Health, live: &Object, signals: &Signals, baseline: &Baseline) -> Effect {
     let before = baseline.pods.as_deref().unwrap_or_default();
-    let mut now = signals.pods.iter().flatten();
-    let has_new_pod = baseline.pods.is_some() && now.any(|pod| !before.contains(&pod.revision));
-    if baseline.needs_restart && !before.is_empty() && !has_new_pod {
+    let now: Vec<_> = signals.pods.iter().flatten().map(|pod| pod.revision).collect();
+    let has_new_pod = baseline.pods.is_some() && now.iter().any(|pod| !before.contains(pod));
+    // Going back to the old values only removes the pod that never came up, while the old one goes on serving.
+    let has_lost_unready_pod = baseline.unready_pods.iter().any(|pod| !now.contains(pod));
+    if baseline.needs_restart && !before.is_empty() && !has_new_pod && !has_lost_unready_pod {
         return Effect::NoRestart;
     }
     // Any later generation holds the write. Without the earlier one, only the latest is sure to.
