@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use sandbox::{Database, Fault, FaultProxy, Instance, Kind, TcpProxy, World, ZONE_A, ZONE_B};
+use sandbox::{Behaviour, Database, Fault, FaultProxy, Instance, Kind, TcpProxy, World, ZONE_A, ZONE_B};
 use serde_json::json;
 
-use crate::common::*;
+use crate::{common::*, fleets::*};
 
 fn proxied(count: usize) -> (World, Vec<Instance>, FaultProxy) {
     let world = world();
@@ -77,7 +77,7 @@ fn one_silent_control_plane_of_five_costs_a_few_requests_and_one_line() {
     ask_for(&world, "15.0.0");
     silent.set_rule(|_| Fault::Silence);
 
-    let log = world.run(&["--yes", "--request-timeout", "2s"]).assert_code(3).stdout;
+    let log = world.run(&["--yes", "--allow-unverified", "--request-timeout", "2s"]).assert_code(3).stdout;
 
     assert_says(&log, &["4 applied · 205 unknown", "205 instances on zone-a", "no answer within 2s"]);
     assert_eq!(log.lines().filter(|line| line.starts_with("unknown")).count(), 1);
@@ -140,7 +140,10 @@ fn a_write_that_landed_without_a_reply_is_found_and_not_sent_again() {
         let (world, instances, proxy) = proxied(1);
         proxy.once(|request| request.is_write(), move || fault);
         apply(&world, &[]).assert_code(0).assert_state("git-0", "applied");
-        assert_eq!((proxy.writes().len(), version(&instances[0])), (1, "15.0.0".into()));
+        assert_eq!(
+            (proxy.writes().into_iter().filter(writes_spec).count(), version(&instances[0])),
+            (1, "15.0.0".into())
+        );
     }
 }
 
@@ -173,7 +176,8 @@ fn a_write_whose_result_cannot_be_learnt_is_unknown_halts_its_followers_and_can_
         }
         false => Fault::Pass,
     });
-    let applied = apply(&world, &["--request-timeout", "1s"]).assert_code(3).assert_state("git-0", "unknown");
+    let applied =
+        apply_impatiently(&world, &["--request-timeout", "1s"]).assert_code(3).assert_state("git-0", "unknown");
     assert_eq!([version(&instances[0]), version(&follower)], ["15.0.0", "14.0.0"]);
 
     proxy.heal();
@@ -184,19 +188,16 @@ fn a_write_whose_result_cannot_be_learnt_is_unknown_halts_its_followers_and_can_
 #[test]
 fn a_rollout_outlasts_a_restart_of_the_api_server() {
     let world = world();
-    let instances = fleet(&world, 2);
-    let _controller = world.controller();
-    ask_for(&world, "15.0.0");
+    let (instances, _controller) = widgets(&world, 2, Behaviour::succeed());
     let line = TcpProxy::start(world.cluster(ZONE_A).address());
     world.portal.set_credentials(ZONE_A, world.cluster(ZONE_A).credentials().via(line.address()).plain());
 
-    let running = world.command(&["--yes", "--soak", "1s"]).spawn();
-    running.expect("waiting for the canary");
+    let running = start_canary(&world, &["--soak", "1s"]);
     line.cut();
     std::thread::sleep(Duration::from_secs(4));
     line.heal();
     running.wait().assert_code(0);
-    assert_eq!(count_at(&instances, "15.0.0"), 2);
+    assert_eq!(count_at(&instances, "2.0"), 2);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests of the real binary on real servers, and of the pure logic. One file for each behaviour.
 
 mod admission;
+mod appcat;
 mod bad_input;
 mod canary;
 mod chaos;
@@ -18,9 +19,11 @@ mod docs;
 mod dry_run;
 mod expressions;
 mod faults;
+mod fleets;
 mod force_delete;
 mod generated;
 mod guards;
+mod halts;
 mod health;
 mod journal;
 mod korifi;
@@ -49,8 +52,11 @@ mod service_catalog_deletion;
 mod service_catalog_failures;
 mod signals;
 mod status;
+mod statuses;
+mod store_outage;
 mod templates;
 mod undo;
+mod unverified;
 mod value_guards;
 mod walk;
 mod waves;
