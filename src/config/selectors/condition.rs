@@ -1,0 +1,60 @@
+//! `--where`.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use super::glob;
+use crate::model::{Diagnostic, Row, text};
+
+/// One `--where`. A NULL column is empty.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Condition {
+    pub column: String,
+    pub is_negated: bool,
+    pub pattern: String,
+}
+
+impl Condition {
+    /// Whether the column has the value, which is the opposite of what a negated condition wants.
+    pub(super) fn fits(&self, row: &Row) -> bool {
+        glob(&self.pattern, row.column(&self.column).unwrap_or_default())
+    }
+}
+
+impl FromStr for Condition {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> Result<Self, Diagnostic> {
+        let (column, pattern) = text.split_once('=').unwrap_or_default();
+        let (column, is_negated) = column.strip_suffix('!').map_or((column, false), |column| (column, true));
+        if column.trim().is_empty() {
+            let text = text::shortened(text, 60);
+            return Err(Diagnostic::new(format!("{text:?} is not COLUMN=GLOB or COLUMN!=GLOB, as in tier=free")));
+        }
+        // `==` means the same, as in kubectl's selectors.
+        let pattern = pattern.strip_prefix('=').unwrap_or(pattern).trim();
+        Ok(Self { column: column.trim().to_owned(), is_negated, pattern: pattern.to_owned() })
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}={}", self.column, if self.is_negated { "!" } else { "" }, self.pattern)
+    }
+}
+
+impl TryFrom<String> for Condition {
+    type Error = Diagnostic;
+
+    fn try_from(text: String) -> Result<Self, Diagnostic> {
+        text.parse()
+    }
+}
+
+impl From<Condition> for String {
+    fn from(condition: Condition) -> Self {
+        condition.to_string()
+    }
+}
