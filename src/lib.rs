@@ -29,3 +29,4 @@ mod run;
 pub mod scan;
 mod store;
 mod tls;
+mod web;

@@ -10,6 +10,7 @@ const LAYERS: [&str; 16] = [
     "rollout",
     "config",
     "tls",
+    "web",
     "portal",
     "cluster",
     "store",

@@ -17,6 +17,7 @@ use crate::{
     model::text,
     plan::LiveInstance,
     profile::{Context, Probe, ProbeTarget, Profile},
+    web,
 };
 
 const AT_ONCE: usize = 16;
@@ -29,12 +30,12 @@ pub struct Prober {
     turns: Semaphore,
     /// When each object, by UID, was last probed.
     probed: Mutex<HashMap<String, Instant>>,
-    requester: url::Requester,
+    client: web::Client,
 }
 
 impl Default for Prober {
     fn default() -> Self {
-        Self { turns: Semaphore::new(AT_ONCE), probed: Mutex::default(), requester: url::Requester::default() }
+        Self { turns: Semaphore::new(AT_ONCE), probed: Mutex::default(), client: web::Client::default() }
     }
 }
 
@@ -60,7 +61,7 @@ impl Prober {
         let target = probe.target(&Context::new(&instance.row, &instance.live));
         match target.map_err(|diagnostic| diagnostic.message)? {
             ProbeTarget::Command { program, arguments } => command::run(&program, &arguments, &probe.folder).await,
-            ProbeTarget::Url(url) => self.requester.get(url).await,
+            ProbeTarget::Url(url) => url::get(&self.client, url).await,
         }
     }
 }

@@ -1,0 +1,68 @@
+//! One request to a web server, for probes and notifications. The client knows no credentials,
+//! cookies or redirects.
+
+use std::{
+    error::Error,
+    iter,
+    sync::{Arc, OnceLock},
+};
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, StatusCode, header, uri::Scheme};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper_rustls::HttpsConnector;
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use rustls::ClientConfig;
+use rustls_platform_verifier::ConfigVerifierExt;
+
+#[derive(Default)]
+pub struct Client {
+    /// Holds the system's certificates once a request has needed them.
+    tls: OnceLock<Result<Arc<ClientConfig>, String>>,
+}
+
+pub enum Failure {
+    /// With the cause, which may name the host, but no other part of the URL.
+    NoAnswer(String),
+    TooLong,
+}
+
+impl Client {
+    /// The status, and a body of at most `limit` bytes.
+    pub async fn send(&self, request: Request<Bytes>, limit: usize) -> Result<(StatusCode, Bytes), Failure> {
+        let mut request = request.map(Full::new);
+        let agent = HeaderValue::from_static(concat!("reconcile/", env!("CARGO_PKG_VERSION")));
+        request.headers_mut().insert(header::USER_AGENT, agent);
+        // A client of its own each time, so that a connection to an old pod does not answer for the new one.
+        let client = legacy::Client::builder(TokioExecutor::new());
+        let response = if request.uri().scheme() == Some(&Scheme::HTTPS) {
+            let mut tcp = HttpConnector::new();
+            tcp.enforce_http(false);
+            client.build(HttpsConnector::from((tcp, self.tls()?))).request(request)
+        } else {
+            client.build_http().request(request)
+        };
+        let (head, body) = response.await.map_err(|error| no_answer(&error))?.into_parts();
+        match Limited::new(body, limit).collect().await {
+            Ok(body) => Ok((head.status, body.to_bytes())),
+            Err(error) if error.is::<LengthLimitError>() => Err(Failure::TooLong),
+            Err(error) => Err(no_answer(&*error)),
+        }
+    }
+
+    fn tls(&self) -> Result<Arc<ClientConfig>, Failure> {
+        let build = || match ClientConfig::with_platform_verifier() {
+            Ok(config) => Ok(Arc::new(config)),
+            Err(error) => Err(format!("cannot read this machine's CA certificates: {error}")),
+        };
+        self.tls.get_or_init(build).clone().map_err(Failure::NoAnswer)
+    }
+}
+
+fn no_answer(error: &(dyn Error + 'static)) -> Failure {
+    let cause = iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    Failure::NoAnswer(cause.to_string())
+}
