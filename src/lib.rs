@@ -20,6 +20,7 @@ mod executor;
 mod force_delete;
 pub mod health;
 pub mod model;
+pub mod notify;
 pub mod plan;
 pub mod portal;
 pub mod profile;

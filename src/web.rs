@@ -12,7 +12,13 @@ use http::{HeaderValue, Request, StatusCode, header, uri::Scheme};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_rustls::HttpsConnector;
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
+    client::{
+        legacy::{
+            self,
+            connect::{HttpConnector, proxy::Tunnel},
+        },
+        proxy::matcher::Matcher,
+    },
     rt::TokioExecutor,
 };
 use rustls::ClientConfig;
@@ -20,6 +26,7 @@ use rustls_platform_verifier::ConfigVerifierExt;
 
 #[derive(Default)]
 pub struct Client {
+    proxies: Option<Matcher>,
     /// Holds the system's certificates once a request has needed them.
     tls: OnceLock<Result<Arc<ClientConfig>, String>>,
 }
@@ -31,6 +38,11 @@ pub enum Failure {
 }
 
 impl Client {
+    /// It obeys `HTTPS_PROXY` and `NO_PROXY`, for https:// URLs.
+    pub fn with_https_proxy() -> Self {
+        Self { proxies: Some(Matcher::from_env()), ..Self::default() }
+    }
+
     /// The status, and a body of at most `limit` bytes.
     pub async fn send(&self, request: Request<Bytes>, limit: usize) -> Result<(StatusCode, Bytes), Failure> {
         let mut request = request.map(Full::new);
@@ -41,7 +53,17 @@ impl Client {
         let response = if request.uri().scheme() == Some(&Scheme::HTTPS) {
             let mut tcp = HttpConnector::new();
             tcp.enforce_http(false);
-            client.build(HttpsConnector::from((tcp, self.tls()?))).request(request)
+            let direct = HttpsConnector::from((tcp, self.tls()?));
+            match self.proxies.as_ref().and_then(|proxies| proxies.intercept(request.uri())) {
+                None => client.build(direct).request(request),
+                Some(proxy) => {
+                    let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
+                    if let Some(login) = proxy.basic_auth() {
+                        tunnel = tunnel.with_auth(login.clone());
+                    }
+                    client.build(HttpsConnector::from((tunnel, self.tls()?))).request(request)
+                }
+            }
         } else {
             client.build_http().request(request)
         };

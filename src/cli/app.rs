@@ -21,6 +21,7 @@ use crate::{
     cluster::{AuthConfig, Limits},
     config::{Config, Defaults, Encryption},
     model::{Diagnostic, Exit, Outcome},
+    notify::Webhook,
     portal::{Address, Keyring},
     report::metrics::StateCounts,
     run::{Session, Settings, open_store},
@@ -126,6 +127,12 @@ impl App {
                  postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH",
             )),
         }
+    }
+
+    /// `None` if no notifications are wanted.
+    pub fn webhook(&self) -> Option<Result<Webhook, Diagnostic>> {
+        let url = secret_variable("RECONCILE_NOTIFY_URL");
+        url.as_ref().or(self.config.file.notify.url.as_ref()).map(Webhook::new)
     }
 
     pub fn state_dir(&self) -> Result<StateDir, Diagnostic> {

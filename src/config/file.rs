@@ -42,7 +42,14 @@ pub struct ConfigFile {
     pub holds: Vec<ConfiguredHold>,
     stages: Vec<StageRule>,
     pub windows: Vec<WindowRule>,
+    pub notify: Notify,
     pub defaults: Defaults,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "the key url")]
+pub struct Notify {
+    pub url: Option<SecretString>,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -61,7 +61,9 @@ impl<'a, L: Listener> Coordinator<'a, L> {
         let began = Instant::now();
         let opened = store.update(|state, batch| {
             self.ledger.open(state, batch, work, has_waited);
-            self.ledger.step(state, batch, Vec::new())
+            let effects = self.ledger.step(state, batch, Vec::new());
+            self.listener.record(state, batch);
+            effects
         });
         let effects = opened.await?;
         let instances = self.ledger.services.iter().map(|service| service.work.forecast.instances()).sum();
@@ -125,7 +127,9 @@ impl<'a, L: Listener> Coordinator<'a, L> {
         let began = Instant::now();
         let stepped = store.update(|state, batch| {
             allowed.iter().for_each(|place| self.ledger.allow_unverified(state, *place));
-            self.ledger.step(state, batch, std::mem::take(&mut messages))
+            let effects = self.ledger.step(state, batch, std::mem::take(&mut messages));
+            self.listener.record(state, batch);
+            effects
         });
         match stepped.await {
             Ok(effects) => {
@@ -145,6 +149,7 @@ impl<'a, L: Listener> Coordinator<'a, L> {
         let present = self.context.present(&other_runs);
         self.context.permit.revoked.replace(self.ledger.revoked(state));
         self.context.permit.synced_at.set(began);
+        self.listener.recorded();
 
         self.announcer.report(&self.ledger, state, &effects, present);
         for job in effects.writes {

@@ -40,7 +40,7 @@ use crate::{
     portal::Portal,
     rollout::Look,
     scan::Scanner,
-    store::{Header, Store},
+    store::{Batch, Header, Shared, Store},
 };
 
 /// What a run has to tell while it goes.
@@ -84,6 +84,12 @@ pub trait Listener {
 
     /// Whether to go on although this service's canary is unverified.
     async fn allows_unverified(&self, service: &ServiceName, reason: &Diagnostic, waiting: usize) -> bool;
+
+    /// Lets it add to the transaction of each step.
+    fn record(&self, _: &mut Shared, _: &mut Batch) {}
+
+    /// That transaction has been committed.
+    fn recorded(&self) {}
 }
 
 /// Everything that the executor works with.

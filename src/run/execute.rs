@@ -7,10 +7,11 @@ use std::{
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Review, config_rules};
+use super::{Review, announce::Notifying, config_rules};
 use crate::{
     executor::{self, Listener, Setup},
     model::{Diagnostic, RunId, ServiceName, State},
+    notify::Notifier,
     portal::LockKey,
     store::{Header, RunKind},
 };
@@ -90,6 +91,7 @@ impl Review<'_> {
         has_waited: bool,
         interrupt: &CancellationToken,
         listener: &impl Listener,
+        notifier: Option<&Notifier>,
     ) -> Result<Finished, Diagnostic> {
         self.tidy_store().await?;
         if !self.has_work() {
@@ -118,7 +120,14 @@ impl Review<'_> {
             has_waited,
             interrupt,
         };
-        let executed = executor::run(setup, work, listener).await?;
+        let executed = match notifier {
+            None => Box::pin(executor::run(setup, work, listener)).await?,
+            Some(notifier) => {
+                let outcomes = self.plans.iter().map(|plan| &plan.outcome).collect();
+                let announcer = Notifying { listener, notifier, outcomes, clock: session.clock };
+                notifier.alongside(Box::pin(executor::run(setup, work, &announcer))).await?
+            }
+        };
         self.outcomes.extend(executed.outcomes);
         for service in &mut self.services {
             if let Some(stored) = self.session.shared().rollouts.get(&service.work.name).filter(|_| service.has_work) {

@@ -33,7 +33,8 @@ impl Review<'_> {
     pub(super) fn limit_changes(&mut self) -> bool {
         let Some(most) = self.request.max_changes.filter(|_| !self.is_undoing()) else { return false };
         let mut reach: HashMap<(&str, FieldPath), usize> = HashMap::new();
-        for plan in self.plans().filter(|plan| !matches!(plan.outcome.state, State::Held | State::Refused)) {
+        let selected = self.plans.iter().filter(|plan| !self.bystanders.contains(plan.id()));
+        for plan in selected.filter(|plan| !matches!(plan.outcome.state, State::Held | State::Refused)) {
             for path in self.unapproved_paths(plan) {
                 *reach.entry((plan.outcome.row.service(), path)).or_default() += 1;
             }
@@ -46,6 +47,7 @@ impl Review<'_> {
             let instances = text::count(instances, "instance");
             let why =
                 Diagnostic::new(format!("this change to {path} goes to {instances}, more than --max-changes {most}"));
+            self.over_limit.insert(plan.id().clone(), path);
             withheld.push((place, why.hint("review it, and apply it with a higher limit")));
         }
         for (place, why) in &withheld {

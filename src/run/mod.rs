@@ -4,6 +4,7 @@
 //! instances of a [`Scope`], and asks the rollouts what would become of each. `--diff` and `status`
 //! stop there. A run that applies goes on to lock, and to execute.
 
+mod announce;
 mod approvals;
 mod config_rules;
 mod demand;
@@ -17,6 +18,7 @@ mod session;
 mod undoing;
 mod work;
 
+pub use announce::announce_failure;
 pub use preview::ServicePreview;
 pub use review::{Request, Review};
 pub use scope::Scope;

@@ -9,7 +9,7 @@ use super::{Scope, ServicePreview, Session, config_rules::CheckedRules};
 use crate::{
     config::StageRule,
     health::Signals,
-    model::{Change, Diagnostic, InstanceId, Outcome, Row, ServiceName, State},
+    model::{Change, Diagnostic, FieldPath, InstanceId, Outcome, Row, ServiceName, State},
     plan::{InstancePlan, Rules, saved::SavedPlan},
     rollout::{Look, Observation, RolloutOptions, window::Opening},
     scan::{self, Reading, Scanner, Tick, Unmanaged, Watched},
@@ -52,6 +52,8 @@ pub struct Review<'a> {
     pub(super) openings: HashMap<InstanceId, Opening>,
     /// The instances whose stored approval still holds.
     pub(super) approved: HashSet<InstanceId>,
+    /// The changes that `--max-changes` leaves for a person, each with the path at fault.
+    pub(super) over_limit: BTreeMap<InstanceId, FieldPath>,
     pub(super) services: Vec<ServicePreview>,
     /// Where a rollout has more to say about an instance than its plan does.
     pub(super) outcomes: HashMap<InstanceId, Outcome>,
@@ -86,6 +88,7 @@ impl<'a> Review<'a> {
             signals: HashMap::new(),
             openings: HashMap::new(),
             approved: HashSet::new(),
+            over_limit: BTreeMap::new(),
             services: Vec::new(),
             outcomes: HashMap::new(),
         };

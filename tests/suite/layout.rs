@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 18] = [
     "model",
     "profile",
     "health",
@@ -14,6 +14,7 @@ const LAYERS: [&str; 16] = [
     "portal",
     "cluster",
     "store",
+    "notify",
     "scan",
     "executor",
     "force_delete",

@@ -33,6 +33,8 @@ mod limits;
 mod list_paths;
 mod lock;
 mod main_job;
+mod notify;
+mod notify_rules;
 mod operators;
 mod other_portal;
 mod parsers;

@@ -10,7 +10,8 @@ use crate::{
         progress::Progress,
         question, warnings,
     },
-    model::{Diagnostic, Exit, Outcome, RunId, text},
+    model::{Diagnostic, Exit, Outcome, RunId, State, text},
+    notify::Notifier,
     plan::{Rules, saved::Undoes},
     profile::DesiredField,
     report::{
@@ -19,7 +20,7 @@ use crate::{
         json::{Document, HealthOf},
         run::Targets,
     },
-    run::{Purpose, Request, Review, Scope, Session},
+    run::{Purpose, Request, Review, Scope, Session, announce_failure},
     store::Run,
 };
 
@@ -37,6 +38,7 @@ struct Apply<'a> {
     args: &'a ApplyArgs,
     review: Review<'a>,
     targets: Targets,
+    notifier: Option<Notifier>,
 }
 
 pub async fn run(app: &App, args: &ApplyArgs, direction: Direction) -> Result<Exit, Diagnostic> {
@@ -50,20 +52,49 @@ pub async fn run(app: &App, args: &ApplyArgs, direction: Direction) -> Result<Ex
         Direction::Back(undoes, _) => Some(undoes.clone()),
         Direction::Portal(_) => None,
     };
-    let mut review = review(app, args, direction, undoes.as_ref()).await?;
-    if !args.diff {
-        review.lock().await?;
-    }
+    let notifier = if args.diff { None } else { notifier(app) };
+    let reviewed = async {
+        let mut review = review(app, args, direction, undoes.as_ref()).await?;
+        if !args.diff {
+            review.lock().await?;
+        }
+        Ok(review)
+    };
+    let review = match reviewed.await {
+        Ok(review) => review,
+        Err(failure) => {
+            // Whoever is at a terminal, or has a plan or a rollback to apply, sees the error.
+            let is_routine = undoes.is_none() && args.plan.is_none() && !app.ui.is_interactive();
+            if let Some(notifier) = notifier.filter(|_| is_routine)
+                && let Ok(mut store) = app.store_of_portal().await
+            {
+                announce_failure(&notifier, &mut store, &args.selectors.to_string(), &failure).await;
+                notifier.failure().inspect(|why| app.ui.warning(why));
+            }
+            return Err(failure);
+        }
+    };
     let targets = Targets::of(&review.session, !args.no_dry_run);
-    let mut apply = Apply { app, args, review, targets };
+    let mut apply = Apply { app, args, review, targets, notifier };
     apply.show();
     if let Some(path) = &args.save {
         app.ui.aside(&plan_file::save(path, &apply.review, undoes.clone())?);
     }
-    if args.diff || (args.will_ask() && !apply.ask().await) {
+    if args.diff {
         return Ok(apply.conclude(None));
     }
-    apply.execute(undoes.map(|undoes| undoes.run)).await
+    // A no to one instance can make others wait, which the result has to say.
+    let shown = apply.review.outcomes().map(|outcome| (outcome.state, outcome.reason.clone())).collect();
+    if args.will_ask() && !apply.ask().await {
+        return Ok(apply.conclude(None));
+    }
+    apply.execute(undoes.map(|undoes| undoes.run), shown).await
+}
+
+/// A bad URL must not stand in the way of a repair or an undo.
+fn notifier(app: &App) -> Option<Notifier> {
+    let webhook = app.webhook()?.inspect_err(|mistake| app.ui.warning(mistake)).ok()?;
+    Some(Notifier::new(webhook, app.limits.timeout))
 }
 
 async fn review<'a>(
@@ -183,20 +214,24 @@ impl Apply<'_> {
         true
     }
 
-    async fn execute(mut self, undoes: Option<RunId>) -> Result<Exit, Diagnostic> {
+    async fn execute(
+        mut self,
+        undoes: Option<RunId>,
+        shown: Vec<(State, Option<Diagnostic>)>,
+    ) -> Result<Exit, Diagnostic> {
         let (app, had_news) = (self.app, self.has_news());
         let members = self.review.services().iter().flat_map(|service| service.rollout.members());
         let resumed = members.filter(|(_, member)| member.is_pending() && !self.review.is_undoing());
         let earlier: BTreeSet<_> = resumed.map(|(_, member)| member.write.run.clone()).collect();
-        let before: Vec<_> = self.review.outcomes().map(|outcome| (outcome.state, outcome.reason.clone())).collect();
 
         app.is_writing.set(self.review.has_work());
         let patience = self.args.will_ask().then(|| app.answer_timeout(self.args.answer_timeout));
         let progress = Progress::new(app, patience);
-        let finished = self.review.execute(undoes, self.args.will_ask(), &app.interrupt, &progress).await?;
+        let notifier = self.notifier.as_ref();
+        let finished = self.review.execute(undoes, self.args.will_ask(), &app.interrupt, &progress, notifier).await?;
         drop(progress);
 
-        let outcomes = self.review.outcomes().zip(before);
+        let outcomes = self.review.outcomes().zip(shown);
         let changed =
             outcomes.filter(|(now, (state, reason))| now.is_written || now.state != *state || now.reason != *reason);
         let changed: Vec<_> = changed.map(|(now, _)| now).collect();
@@ -205,6 +240,10 @@ impl Apply<'_> {
         }
         let exit = self.conclude(finished.run.as_ref());
         finished.trouble.iter().for_each(|trouble| app.ui.error(trouble));
+        if let Some(notifier) = &self.notifier {
+            self.review.announce(notifier, finished.trouble.is_none() && !app.interrupt.is_cancelled()).await;
+            notifier.failure().inspect(|why| app.ui.warning(why));
+        }
         Ok(if finished.trouble.is_some() { Exit::Trouble } else { exit })
     }
 
@@ -213,7 +252,7 @@ impl Apply<'_> {
         groups::draw_notable(page, changed.iter().copied(), Grouping { expand: false, shows_changes: false });
         self.draw_halts(page);
         report::run::summary(page, self.review.outcomes(), "drifted");
-        if changed.iter().any(|outcome| outcome.state == crate::model::State::Scheduled) {
+        if changed.iter().any(|outcome| outcome.state == State::Scheduled) {
             page.note("the approval is stored, and a later run with --yes goes on when their time has come");
             warnings::about_private_store(&self.review.session, "the approval").iter().for_each(|note| page.note(note));
         }

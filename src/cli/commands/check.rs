@@ -44,6 +44,11 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
         app.config.path.as_ref().map_or("none, so everything is as built in".into(), |path| path.display().to_string());
     let mut checks = vec![Check::ok("config", config)];
     checks.push(check_store(app).await);
+    checks.push(match app.webhook() {
+        None => Check::ok("notify", "no URL is set, so nobody is told of halts".into()),
+        Some(Ok(_)) => Check::ok("notify", "a URL is set; check sends nothing to it".into()),
+        Some(Err(mistake)) => Check::failed("notify", mistake),
+    });
     match async { Session::open(app.settings()?, &args.selectors, Purpose::Forward).await }.await {
         Ok(session) => {
             match session.check_config_rules() {

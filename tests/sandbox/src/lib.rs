@@ -20,6 +20,7 @@
 //! | Make instances become ready, or not | [`World::controller`], [`Behaviour`] |
 //! | Break or heal one that is running | [`Controller::break_down`], [`Controller::heal`], [`Controller::pods`] |
 //! | Log requests, inject faults, act mid-run | [`World::proxy`], [`Fault`], [`TcpProxy`] |
+//! | Hear notifications | [`Chat`] |
 //! | Refuse or rewrite writes | [`World::validating_webhook`], [`World::mutating_webhook`] |
 //! | Reach PostgreSQL by TLS, a standby or a pooler | [`PrivatePostgres`], [`PgBouncer`] |
 //! | Limit permissions | [`Cluster::portal_user`], [`Cluster::user_with_verbs`], [`Portal::set_credentials`] |
@@ -55,7 +56,7 @@ pub use credentials::{Credentials, client_certificate_user, kubeconfig};
 pub use database::{Database, quote};
 pub use instance::{Instance, InstanceBuilder};
 pub use kind::{Kind, version_of};
-pub use network::{Admission, ConnectProxy, Fault, FaultProxy, Request, TcpProxy, Webhook};
+pub use network::{Admission, Chat, ConnectProxy, Fault, FaultProxy, Request, TcpProxy, Webhook};
 pub use object::Object;
 pub use portal::{Plan, Portal};
 pub use process::{Invocation, Output, Running, Terminal};

@@ -1,5 +1,6 @@
 //! What stands between the product and its servers, or behind an API server.
 
+mod chat;
 mod connect_proxy;
 mod fault;
 mod fault_proxy;
@@ -7,6 +8,7 @@ mod https;
 mod tcp_proxy;
 mod webhook;
 
+pub use chat::Chat;
 pub use connect_proxy::ConnectProxy;
 pub use fault::{Fault, Request};
 pub use fault_proxy::FaultProxy;

@@ -1,0 +1,73 @@
+//! Gives the notifier what a run has found, while it goes and at its end.
+
+use super::Review;
+use crate::{
+    executor::{Event, Listener},
+    model::{Diagnostic, Outcome, ServiceName},
+    notify::{Findings, Logbook, Notifier},
+    store::{Batch, Clock, Shared, Store},
+};
+
+/// Says that a rollout has started or halted as soon as the store knows.
+pub(super) struct Notifying<'a, L> {
+    pub listener: &'a L,
+    pub notifier: &'a Notifier,
+    pub outcomes: Vec<&'a Outcome>,
+    pub clock: Clock,
+}
+
+impl<L: Listener> Listener for Notifying<'_, L> {
+    fn emit(&self, event: Event) {
+        self.listener.emit(event);
+    }
+
+    async fn allows_unverified(&self, service: &ServiceName, reason: &Diagnostic, waiting: usize) -> bool {
+        self.listener.allows_unverified(service, reason, waiting).await
+    }
+
+    fn record(&self, state: &mut Shared, batch: &mut Batch) {
+        self.notifier.record(state, batch, self.clock.now(), |logbook: &mut Logbook, state: &Shared, now| {
+            logbook.follow_rollouts(&state.rollouts, &self.outcomes, now);
+        });
+    }
+
+    fn recorded(&self) {
+        self.notifier.release();
+    }
+}
+
+impl Review<'_> {
+    /// `is_complete` if the run has got to its end, so that its outcomes say how things stand.
+    pub async fn announce(&mut self, notifier: &Notifier, is_complete: bool) {
+        // The outcomes borrow from the review while the store is written.
+        let lent = Err(Diagnostic::new("the store is in use"));
+        let mut store = std::mem::replace(&mut self.session.store, lent);
+        let (session, outcomes): (_, Vec<_>) = (&self.session, self.outcomes().collect());
+        let shows_troubles = is_complete && !self.is_undoing() && self.scanner.planner.rules.only.is_empty();
+        let follow = |logbook: &mut Logbook, state: &Shared, now| {
+            logbook.follow_rollouts(&state.rollouts, &outcomes, now);
+            logbook.follow_start(&session.selectors.to_string(), None, now);
+            if shows_troubles {
+                let findings = Findings {
+                    rollouts: &state.rollouts,
+                    outcomes: &outcomes,
+                    over_limit: &self.over_limit,
+                    all_rows: session.has_all_rows.then_some(&session.rows),
+                    seen_at: session.read_at,
+                };
+                logbook.follow_troubles(findings, now);
+            }
+        };
+        if let Ok(store) = &mut store {
+            notifier.finish(store, follow).await;
+        }
+        self.session.store = store;
+    }
+}
+
+/// For a run that has not got as far as a review. `job` is its selectors.
+pub async fn announce_failure(notifier: &Notifier, store: &mut Store, job: &str, failure: &Diagnostic) {
+    notifier
+        .finish(store, |logbook: &mut Logbook, _: &Shared, now| logbook.follow_start(job, Some(failure), now))
+        .await;
+}
