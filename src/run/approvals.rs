@@ -52,7 +52,13 @@ impl Review<'_> {
     fn has_another_change(&self, approval: &Approval, plan: &InstancePlan) -> bool {
         let planner = &self.scanner.planner;
         let is_whole = planner.rules.only.is_empty() && !planner.known.holds.contains_key(plan.id());
-        is_whole && matches!(plan.outcome.state, State::InSync | State::Drifted) && !covers(approval, plan)
+        let is_compared = match plan.outcome.state {
+            State::InSync | State::Drifted => true,
+            // A row that cannot be read is refused with no change.
+            State::Refused | State::Halted => !plan.outcome.change.is_empty(),
+            _ => false,
+        };
+        is_whole && is_compared && !covers(approval, plan)
     }
 
     /// This run's options, with those that the last approver of the service has set.
