@@ -1,14 +1,19 @@
 //! Holds, in the config file and in the state store.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Selectors, StageRule, selectors::with_selectors, values::read};
+use super::{
+    Selectors, StageRule,
+    selectors::{composed, with_selectors},
+    values::read,
+};
 use crate::{
     model::{Column, Diagnostic, InstanceId, Row, Source, When, text},
     plan::Hold,
+    rollout::Stage,
 };
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,6 +32,27 @@ pub struct StoredHold {
     pub who: String,
     pub placed: Timestamp,
     pub rule: HoldRule,
+    /// What its `--stage` meant to whoever placed it, since colleagues may have other config files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stages: Vec<(String, Selectors)>,
+}
+
+impl StoredHold {
+    pub fn new(number: u64, who: String, placed: Timestamp, rule: HoldRule, stages: &[StageRule]) -> Self {
+        let used = stages.iter().filter(|_| !rule.selectors.stage.is_empty());
+        let stages = used.map(|it| (it.stage.name.clone(), it.selectors.clone())).collect();
+        Self { number, who, placed, rule, stages }
+    }
+
+    /// Its own selectors, and those of its stages.
+    pub fn selectors(&self) -> impl Iterator<Item = &Selectors> {
+        self.stages.iter().map(|(_, selectors)| selectors).chain([&self.rule.selectors])
+    }
+
+    fn stages(&self) -> Arc<[StageRule]> {
+        let rule = |(name, selectors)| StageRule { stage: Stage { name, bake: Duration::ZERO }, selectors };
+        self.stages.iter().cloned().map(rule).collect()
+    }
 }
 
 /// An entry of `holds:`.
@@ -111,7 +137,7 @@ impl Holds {
         }
         for hold in stored.iter().filter(|hold| !hold.rule.is_over(now)) {
             let hint = format!("to lift it: reconcile release {}", hold.number);
-            holds.add(&hold.rule, stages, &format!("by {}", hold.who), Some(hint));
+            holds.add(&hold.rule, &hold.stages(), &format!("by {}", hold.who), Some(hint));
         }
         holds
     }
@@ -133,7 +159,9 @@ impl Holds {
             (&mut self.by_namespace, &selectors.namespace),
         ];
         match indexes.into_iter().find(|(_, keys)| !keys.is_empty() && !keys.iter().any(|key| key.contains('*'))) {
-            Some((index, keys)) => keys.iter().for_each(|key| index.entry(key.clone()).or_default().push(place)),
+            Some((index, keys)) => {
+                keys.iter().for_each(|key| index.entry(composed(key).into()).or_default().push(place))
+            }
             None => self.others.push(place),
         }
         self.rules.push((selectors.with_stages(stages), Hold { reason, only: rule.only.clone() }.into()));
@@ -147,7 +175,7 @@ impl Holds {
     fn places_for(&self, row: &Row) -> impl Iterator<Item = usize> {
         let filed = [
             self.by_name.get(&*row.id.name),
-            self.by_organization.get(row.get(Column::Organization).unwrap_or_default()),
+            self.by_organization.get(&*composed(row.get(Column::Organization).unwrap_or_default())),
             self.by_namespace.get(row.id.namespace_or_dash()),
             Some(&self.others),
         ];

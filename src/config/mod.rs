@@ -12,4 +12,4 @@ pub use file::{Config, Defaults, Encryption, Queries};
 pub use holds::{ConfiguredHold, HoldRule, Holds, Only, StoredHold};
 pub use selectors::{Known, Selectors, Unmatched};
 pub use timing::{StageRule, WindowRule};
-pub use values::{ColorChoice, above_zero, duration, positive_duration};
+pub use values::{ColorChoice, above_zero, duration, positive_duration, when};

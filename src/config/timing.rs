@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{
     Selectors,
     selectors::{LAST_STAGE, with_selectors},
-    values::read,
+    values::{read, with_hint},
 };
 use crate::{
     model::{Column, Diagnostic, Object, Row},
@@ -89,7 +89,7 @@ pub struct WindowRule {
 with_selectors! {
     "selectors and the key open",
     struct WrittenWindow {
-        #[serde(deserialize_with = "read::one_or_many")]
+        #[serde(deserialize_with = "alternatives")]
         open: Vec<Open>,
     }
 }
@@ -100,8 +100,26 @@ impl From<WrittenWindow> for WindowRule {
     }
 }
 
+/// YAML cuts `[Tue,Wed 22:00-04:00]` in two, which would leave all of Tuesday open.
+fn alternatives<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Open>, D::Error> {
+    let open: Vec<Open> = read::one_or_many(from)?;
+    for pair in open.windows(2) {
+        if let [Open::WholeDays(days, _), Open::Fixed(_) | Open::Rendered(_)] = pair {
+            let error = Diagnostic::new(format!(
+                "open: {days:?} is ambiguous: it can be whole days, or belong to the times after it"
+            ));
+            let hint =
+                format!(r#"write ["Tue,Wed 22:00-04:00"] with its quotes, or "{days} 00:00-24:00" for whole days"#);
+            return Err(serde::de::Error::custom(with_hint(&error.hint(hint))));
+        }
+    }
+    Ok(open)
+}
+
 enum Open {
     Fixed(Vec<Window>),
+    /// Written with no time of day.
+    WholeDays(String, Vec<Window>),
     Rendered(Template),
 }
 
@@ -110,7 +128,8 @@ impl<'de> Deserialize<'de> for Open {
         read::parsed(from, |text| match text.contains("{{") || text.contains("{%") {
             true => Template::from_config(text).map(Self::Rendered),
             false if text.trim().is_empty() => text.parse().map(|window| Self::Fixed(vec![window])),
-            false => window::parse_list(text).map(Self::Fixed),
+            false if text.contains(|c: char| c.is_ascii_digit()) => window::parse_list(text).map(Self::Fixed),
+            false => window::parse_list(text).map(|windows| Self::WholeDays(text.trim().to_owned(), windows)),
         })
     }
 }
@@ -119,7 +138,7 @@ impl WindowRule {
     pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
         self.open.iter().filter_map(|open| match open {
             Open::Rendered(template) => Some(template),
-            Open::Fixed(_) => None,
+            _ => None,
         })
     }
 
@@ -134,7 +153,7 @@ impl WindowRule {
             let mut windows = Vec::new();
             for open in &rule.open {
                 let listed = match open {
-                    Open::Fixed(fixed) => Ok(fixed.clone()),
+                    Open::Fixed(fixed) | Open::WholeDays(_, fixed) => Ok(fixed.clone()),
                     Open::Rendered(template) => render(template, row, live),
                 };
                 windows

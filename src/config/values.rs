@@ -9,7 +9,7 @@ use serde::{
 };
 
 use crate::{
-    model::{Diagnostic, calendar},
+    model::{Diagnostic, When, calendar},
     rollout::Waves,
 };
 
@@ -36,6 +36,17 @@ pub fn positive_duration(text: &str) -> Result<Duration, Diagnostic> {
 
 pub fn above_zero<T: FromStr>(text: &str) -> Result<T, Diagnostic> {
     text.parse().map_err(|_| Diagnostic::new("expected a whole number above zero"))
+}
+
+pub fn when(text: &str) -> Result<When, String> {
+    text.parse().map_err(|error| with_hint(&error))
+}
+
+/// Between the message and the hint, in the errors of serde and clap, which keep only text.
+pub(super) const HINT: &str = "\n    hint: ";
+
+pub(super) fn with_hint(Diagnostic { message, hint }: &Diagnostic) -> String {
+    hint.as_ref().map_or_else(|| message.clone(), |hint| format!("{message}{HINT}{hint}"))
 }
 
 pub(super) mod read {
@@ -86,7 +97,7 @@ pub(super) mod read {
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            self.0(text).map_err(E::custom)
+            self.0(text).map_err(|error| E::custom(with_hint(&error)))
         }
     }
 

@@ -5,12 +5,19 @@ use std::{fs::File, io::Read, path::Path};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
-use super::expansion;
+use super::{expansion, values::HINT};
 use crate::model::{Diagnostic, text};
 
 const MAX_BYTES: u64 = 1024 * 1024;
 /// The YAML scanner's time grows with the square of the nesting, so this is bounded before it starts.
 const MAX_OPEN_BRACKETS: usize = 1000;
+
+const EXAMPLES: [(&str, &str); 4] = [
+    ("stages", "[{name: free, where: tier=free, bake: 24h}]"),
+    ("windows", r#"[{where: tier=free, open: "Tue,Wed 22:00-04:00 Europe/Zurich"}]"#),
+    ("holds", "[{where: tier=free, until: 2027-03-01, reason: audit}]"),
+    ("notify", "{url: https://chat.example.com/hooks/KEY}"),
+];
 
 /// The text of a file that a person wrote.
 pub fn read_text(path: &Path) -> Result<String, Diagnostic> {
@@ -73,7 +80,10 @@ fn explain(yaml: &str, error: &serde_yaml::Error) -> Diagnostic {
         return Diagnostic::new(format!("line {number} has a no-break space"))
             .hint("replace it with an ordinary space");
     }
-    let diagnostic = if written.starts_with("```") {
+    let example = EXAMPLES.into_iter().find(|(key, _)| message.starts_with(key));
+    let diagnostic = if let Some((message, hint)) = message.rsplit_once(HINT) {
+        Diagnostic::new(message).hint(hint)
+    } else if written.starts_with("```") {
         Diagnostic::new("it has a Markdown fence").hint("remove the lines of backticks")
     } else if message.ends_with("recursion limit exceeded") {
         too_deep()
@@ -81,17 +91,25 @@ fn explain(yaml: &str, error: &serde_yaml::Error) -> Diagnostic {
         let (_, [parent, what, typed, expected]) = unknown.extract();
         let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
         let what = if what == "field" { "key" } else { "value" };
+        // Between braces, a comma ends a value, and what follows it reads as a key.
+        let is_cut_off =
+            what == "key" && written.contains('{') && written.contains(',') && !written.contains(&format!("{typed}:"));
         // Without its space, `key:value` reads as one long key.
         let typed = typed.split([':', '=', ' ']).next().unwrap_or_default();
-        let nearest = text::did_you_mean(typed, known.iter().copied());
+        let nearest = match is_cut_off {
+            true => Some("between braces, put a value that has a comma in quotes".into()),
+            false => text::did_you_mean(typed, known.iter().copied()),
+        };
         Diagnostic::new(format!("{parent}unknown {what} {typed}"))
             .hint(nearest.unwrap_or_else(|| format!("choose from: {}", known.join(", "))))
     } else if written.trim_start_matches(' ').starts_with('\t') {
         Diagnostic::new("it is indented with a tab").hint("YAML is indented with spaces")
     } else if written.contains(": {{") || written.contains(": {%") {
         Diagnostic::new(message).hint("put a template that starts with { in quotes")
-    } else if message.contains("expected a string") {
+    } else if message.contains("expected a string") && !(example.is_some() && message.contains("type: map")) {
         Diagnostic::new(message).hint("put the value in quotes")
+    } else if let Some((key, example)) = example {
+        Diagnostic::new(message).hint(format!("write it as in:\n{key}: {example}"))
     } else {
         Diagnostic::new(message).hint("docs/configuration.md describes each key")
     };

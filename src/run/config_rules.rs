@@ -34,7 +34,11 @@ fn digest(selectors: &Selectors) -> Digest {
 impl Session<'_> {
     pub fn check_config_rules(&self) -> Result<CheckedRules, Diagnostic> {
         let mut checked = CheckedRules::default();
-        if !self.has_all_rows || self.rows_failure.is_some() {
+        if self.rows_failure.is_some() {
+            return Ok(checked);
+        }
+        self.check_stored_holds()?;
+        if !self.has_all_rows {
             return Ok(checked);
         }
         for (rule, selectors) in self.config.selectors() {
@@ -71,12 +75,23 @@ impl Session<'_> {
         Ok(checked)
     }
 
+    /// A colleague's query may have more columns. Without them, that hold would hold nothing here.
+    fn check_stored_holds(&self) -> Result<(), Diagnostic> {
+        for hold in self.shared().holds.iter().filter(|hold| !hold.rule.is_over(self.read_at)) {
+            let checked = hold.selectors().try_for_each(|it| it.check_columns(self.portal.instance_columns(), "--"));
+            let hint = || format!("use the query that they used, or lift it: reconcile release {}", hold.number);
+            checked.map_err(|error| error.about(format_args!("hold {} by {}", hold.number, hold.who)).hint(hint()))?;
+        }
+        Ok(())
+    }
+
     /// All but the holds that have ended or are known to match.
     fn doubtful_rules(&self) -> Vec<((&'static str, usize), Selectors)> {
         let holds = &self.config.file.holds;
         let fitting = Holds::new(holds, &[], &self.config.stages, self.read_at).fitting(&self.rows);
         let in_index = (0..holds.len()).filter(|place| !holds[*place].0.is_over(self.read_at));
-        let idle: BTreeSet<_> = in_index.zip(fitting).filter(|(_, fits)| !fits).map(|(place, _)| place).collect();
+        let is_idle = |(place, fits): &(usize, bool)| !fits || holds[*place].0.selectors.has_alternatives();
+        let idle: BTreeSet<_> = in_index.zip(fitting).filter(is_idle).map(|(place, _)| place).collect();
         let rules =
             self.config.selectors().enumerate().filter(|(place, _)| *place >= holds.len() || idle.contains(place));
         let rules = rules.map(|(_, (rule, selectors))| (rule, selectors.with_stages(&self.config.stages)));

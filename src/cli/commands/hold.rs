@@ -10,7 +10,7 @@ use crate::{
         apply_args::OnlyArgs,
         warnings,
     },
-    config::{HoldRule, Selectors, StoredHold},
+    config::{HoldRule, Selectors, StoredHold, when},
     model::{Diagnostic, Exit, When, text},
     report::{Tone, holds, json::VERSION},
     run::{Purpose, Session},
@@ -36,7 +36,7 @@ pub struct HoldArgs {
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     /// When it ends by itself, as a date or a time such as 3d [default: never]
-    #[arg(long, value_name = "WHEN", requires = "reason")]
+    #[arg(long, value_name = "WHEN", value_parser = when, requires = "reason")]
     until: Option<When>,
     #[command(flatten)]
     only: OnlyArgs,
@@ -70,7 +70,7 @@ pub async fn hold(app: &App, args: &HoldArgs) -> Result<Exit, Diagnostic> {
         drop_ended(shared, batch, now);
         // A number is never used twice, so that an old `release` in a ticket cannot lift a new hold.
         let number = shared.memo(LAST_NUMBER).unwrap_or(0) + 1;
-        let hold = StoredHold { number, who: who(), placed: now, rule };
+        let hold = StoredHold::new(number, who(), now, rule, &app.config.stages);
         batch.memo(LAST_NUMBER, Some(&number));
         batch.hold(&hold);
         hold

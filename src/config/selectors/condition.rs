@@ -35,6 +35,14 @@ impl FromStr for Condition {
         }
         // `==` means the same, as in kubectl's selectors.
         let pattern = pattern.strip_prefix('=').unwrap_or(pattern).trim();
+        // kubectl would read two conditions. As one, it would fit no instance, or with != all of them.
+        if pattern.split_once(',').is_some_and(|(_, rest)| rest.contains('=')) {
+            let text = text::shortened(text, 60);
+            return Err(Diagnostic::new(format!(
+                "{text:?} looks like several conditions; give each on its own, as in --where tier=free \
+                 --where region=ch, or where: [tier=free, region=ch]"
+            )));
+        }
         Ok(Self { column: column.trim().to_owned(), is_negated, pattern: pattern.to_owned() })
     }
 }

@@ -4,10 +4,11 @@ mod condition;
 mod verify;
 mod written;
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 pub use condition::Condition;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 pub use verify::{Known, Unmatched};
 use wildmatch::WildMatchPattern;
 pub(super) use written::with_selectors;
@@ -65,7 +66,14 @@ enum Facet {
     Stage,
 }
 
+/// One spelling for letters with accents, which some editors save as two characters.
+pub(super) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
 fn glob(pattern: &str, text: &str) -> bool {
+    let text = if pattern.is_ascii() { text.into() } else { composed(text) };
+    let (pattern, text) = (&*composed(pattern), &*text);
     pattern == text || (pattern.contains('*') && WildMatchPattern::<'*', '\0'>::new(pattern).matches(text))
 }
 
@@ -144,7 +152,8 @@ impl Selectors {
 
     /// As with the other selectors, one of the values that are given for a column is enough.
     fn meets(&self, condition: &Condition, row: &Row) -> bool {
-        let mut alternatives = self.conditions.iter().filter(|it| !it.is_negated && it.column == condition.column);
+        let mut alternatives =
+            self.conditions.iter().filter(|it| !it.is_negated && it.column.eq_ignore_ascii_case(&condition.column));
         match condition.is_negated {
             true => !condition.fits(row),
             false => alternatives.any(|alternative| alternative.fits(row)),
@@ -163,6 +172,12 @@ impl Selectors {
 
     pub fn is_empty(&self) -> bool {
         self.instance.is_empty() && self.uses_only(None)
+    }
+
+    /// Whether a flag has several values, so that it can fit an instance although one of them is a typo.
+    pub fn has_alternatives(&self) -> bool {
+        let counts = Facet::ALL.into_iter().map(|facet| self.patterns(facet).len());
+        counts.chain([self.instance.len(), self.conditions.len()]).any(|count| count > 1)
     }
 
     /// Whether it takes or leaves each control plane as a whole.

@@ -35,6 +35,16 @@ impl Selectors {
     /// Fails on a value that matches nothing, as a typo would. `prefix` goes before a flag's name.
     pub fn verify(&self, known: &Known, prefix: &str) -> Result<(), Unmatched> {
         let rows = || known.rows.iter().map(Arc::as_ref);
+        // This comes first, since the last instance of an organization takes that along when it goes.
+        if let Some(instance) = self.instance.iter().find(|instance| !rows().any(|row| names(instance, row))) {
+            if instance.name.contains([',', ' ']) {
+                let diagnostic = Diagnostic::new(format!("{prefix}instance {instance} is not one name"))
+                    .hint("give each on its own, as in --instance git --instance wiki, or instance: [git, wiki]");
+                return Err(Unmatched { diagnostic, may_be_deleted: false });
+            }
+            let values = rows().map(|row| &*row.id.name);
+            return Err(unmatched(&format!("{prefix}instance {instance}"), &instance.name, values, true));
+        }
         for facet in Facet::ALL {
             let without_rows: Vec<_> = match facet {
                 Facet::ControlPlane => known.control_planes.to_vec(),
@@ -57,10 +67,6 @@ impl Selectors {
             let is_private = crate::model::redact::is_sensitive_key(&condition.column);
             let values = values.filter(|value| !is_private && value.len() <= 60 && !value.contains(['{', ':', '=']));
             return Err(unmatched(&format!("{prefix}where {condition}"), &condition.pattern, values, false));
-        }
-        if let Some(instance) = self.instance.iter().find(|instance| !rows().any(|row| names(instance, row))) {
-            let values = rows().map(|row| &*row.id.name);
-            return Err(unmatched(&format!("{prefix}instance {instance}"), &instance.name, values, true));
         }
         if self.is_by_control_plane() || self.is_by_service() || rows().any(|row| self.matches(row)) {
             return Ok(());
