@@ -3,7 +3,10 @@
 # RECONCILE_DATABASE_URL keeps the password out of this file.
 database_url: postgres://reconcile@db.example.com/portal
 
-# The journal and force-delete's backups.
+# The state store that the team and cron share. RECONCILE_STATE_URL replaces it.
+state_url: postgres://reconcile@db.example.com/reconcile
+
+# Where force-delete's backups go, and the state store if there is no state_url.
 state_dir: ~/.local/state/reconcile
 
 # For credentials that the portal stores encrypted. Every pair is tried.
@@ -50,6 +53,29 @@ annotations:
 holds:
   - organization: acme
     reason: frozen for their audit
+  - {instance: git, only: hardcoded, until: 2027-03-01 08:00 UTC, reason: stays on its version for a migration}
+
+# The order in which a change goes out. An instance is in the first stage that fits, and the rest go last.
+stages:
+  - {name: staging, control_plane: staging, bake: 24h}
+  - {name: free, where: plan=free}
+
+# When a write to spec may start. Every entry that fits an instance must be open.
+windows:
+  - open: Sat-Thu 00:00-24:00 Europe/Zurich
+  - organization: bern
+    open: ["Tue,Wed 22:00-04:00 Europe/Zurich", "Sun 06:00 for 3h UTC"]
+  # AppCat's own maintenance slot, in UTC: the one that the customer has set, or else the one that AppCat chose.
+  - kind: [VSHNForgejo, VSHNPostgreSQL]
+    open: >-
+      {% set own = live.spec.parameters.maintenance | default({}) %}
+      {{ own.dayOfWeek if "dayOfWeek" in own else live.status.schedules.maintenance.dayOfWeek }}
+      {{ own.timeOfDay if "timeOfDay" in own else live.status.schedules.maintenance.timeOfDay }}
+      for 4h
+
+# An incoming webhook of Slack or Mattermost. RECONCILE_NOTIFY_URL keeps it out of this file.
+notify:
+  url: https://chat.example.com/hooks/the-key
 
 # Defaults for flags. These are the built-in ones, apart from max_changes, which has none.
 defaults:

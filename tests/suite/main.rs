@@ -57,6 +57,7 @@ mod status;
 mod statuses;
 mod store_outage;
 mod templates;
+mod timing;
 mod undo;
 mod unverified;
 mod value_guards;

@@ -31,7 +31,8 @@ fn all_applies_everything_after_a_coloured_diff_and_a_forecast() {
     let mut terminal = ask(&world, &[]);
     terminal.send_line("a");
     let shown = terminal.wait_raw().assert_code(0).stdout;
-    assert_says(&shown, &["\x1b[31m  - ", "\x1b[32m  + ", "1 canary, then 1, then 1", "Apply to 3 instances?"]);
+    let forecast = format!("1 canary ({}), then 1, then 1", instances[0].id());
+    assert_says(&shown, &["\x1b[31m  - ", "\x1b[32m  + ", &forecast, "Apply to 3 instances?"]);
     assert_eq!(count_at(&instances, "15.0.0"), 3);
 }
 

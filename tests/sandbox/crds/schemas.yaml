@@ -17,7 +17,11 @@ shared:
       properties:
         {type: *text, status: *text, reason: *text, message: *text, lastTransitionTime: *text,
          observedGeneration: *number}
-  - &claimStatus {type: object, properties: {conditions: *conditions, instanceNamespace: *text}}
+  - &slot {type: object, properties: {dayOfWeek: *text, timeOfDay: *text}}
+  - &claimStatus
+    type: object
+    properties:
+      {conditions: *conditions, instanceNamespace: *text, schedules: {type: object, properties: {maintenance: *slot}}}
   - &size
     type: object
     default: {}
