@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Logbook,
+    Findings, Logbook,
     message::{code, explanation},
 };
 use crate::{
@@ -26,6 +26,8 @@ pub(super) struct Told {
     at: Timestamp,
     /// The last failure of the halt that was told.
     halt: Option<Timestamp>,
+    /// When it was told that it has gone as far as it may.
+    rest: Option<Timestamp>,
     is_rolled_back: bool,
 }
 
@@ -41,13 +43,20 @@ impl Logbook {
             let mut told = self.rollouts.remove(service);
             if let Some(ended) = told.take_if(|told| told.number != rollout.header().ended)
                 && !ended.is_rolled_back
+                && ended.rest.is_none()
             {
                 let after = if ended.halt.is_some() { ", and its halt is over" } else { "" };
                 self.post(format!("{}: the rollout has finished{after}.", code(service)), now);
             }
             let Some(start) = &rollout.header().start else { continue };
-            let untold =
-                Told { number: rollout.header().ended, batch: 0, at: start.at, halt: None, is_rolled_back: false };
+            let untold = Told {
+                number: rollout.header().ended,
+                batch: 0,
+                at: start.at,
+                halt: None,
+                rest: None,
+                is_rolled_back: false,
+            };
 
             if told.as_ref().is_none_or(|told| told.batch < rollout.header().batch)
                 && let Some(changes) = changes(service, rollout, start, outcomes)
@@ -58,8 +67,11 @@ impl Logbook {
                 };
                 self.post(format!("{}: {what}.{changes}", code(service)), now);
                 let before = told.unwrap_or(untold.clone());
-                told = Some(Told { batch: rollout.header().batch, at: now, is_rolled_back: false, ..before });
+                told =
+                    Some(Told { batch: rollout.header().batch, at: now, rest: None, is_rolled_back: false, ..before });
             }
+            // It has gone on, as after a hold was lifted, so its end is news after all.
+            told.iter_mut().for_each(|told| _ = told.rest.take_if(|rest| Some(*rest) < rollout.header().last_write));
             if let Some((text, at)) = new_halt(service, rollout, told.as_ref().and_then(|told| told.halt)) {
                 self.post(text, now);
                 told.get_or_insert(untold).halt = Some(at);
@@ -73,6 +85,38 @@ impl Logbook {
             self.rollouts.extend(told.map(|told| (service.clone(), told)));
         }
     }
+
+    /// One held customer keeps a rollout open for another week, which is too late to hear of its end.
+    pub fn follow_leftovers(&mut self, findings: Findings, now: Timestamp) {
+        let mut news = Vec::new();
+        for (service, told) in self.rollouts.iter_mut().filter(|(_, it)| it.rest.is_none() && !it.is_rolled_back) {
+            if let Some(left) = leftovers(service, findings) {
+                let left = text::count(left, "held or refused instance");
+                news.push(format!("{}: the rollout has finished, apart from {left}.", code(service)));
+                told.rest = Some(now);
+            }
+        }
+        news.into_iter().for_each(|text| self.post(text, now));
+    }
+}
+
+/// How many instances are held or refused, if the run has seen the whole service and no others are left.
+fn leftovers(service: &ServiceName, findings: Findings) -> Option<usize> {
+    let rollout = findings.rollouts.get(service)?;
+    let outcomes: Vec<_> = findings.outcomes.iter().filter(|outcome| outcome.row.service() == &**service).collect();
+    let rows = findings.all_rows?.iter().filter(|row| row.service() == &**service).count();
+    let (mut left, mut done) = (0, 0);
+    for outcome in &outcomes {
+        match outcome.state {
+            State::InSync | State::Applied => done += 1,
+            State::Held | State::Refused => left += usize::from(outcome.change.touches_spec()),
+            State::Missing | State::Deleting | State::Stuck => {}
+            _ => return None,
+        }
+    }
+    let is_at_rest = rollout.members().all(|(_, member)| !member.is_pending() && member.failure.is_none());
+    // With most of them held, it has been paused.
+    (is_at_rest && outcomes.len() == rows && (1..done).contains(&left)).then_some(left)
 }
 
 /// The lines that say what the latest batch of values changes. `None` for a routine repair.

@@ -55,6 +55,7 @@ impl Review<'_> {
                     all_rows: session.has_all_rows.then_some(&session.rows),
                     seen_at: session.read_at,
                 };
+                logbook.follow_leftovers(findings, now);
                 logbook.follow_troubles(findings, now);
             }
         };

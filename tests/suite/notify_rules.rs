@@ -80,6 +80,7 @@ impl Team {
         let (rollouts, over_limit, now) = (&self.rollouts, &self.over_limit, self.now);
         self.logbook.follow_rollouts(rollouts, &outcomes, now);
         let findings = Findings { rollouts, outcomes: &outcomes, over_limit, all_rows: Some(&rows), seen_at: now };
+        self.logbook.follow_leftovers(findings, now);
         self.logbook.follow_troubles(findings, now);
         self.deliver()
     }
@@ -205,6 +206,30 @@ fn a_repair_that_halts_is_told_and_a_rollback_is_no_finish() {
     assert_heard(&team.runs(2), &["rolled back, in run `run-2`"]);
     team.end();
     assert_heard(&team.runs(2), &[]);
+}
+
+#[test]
+fn a_held_instance_does_not_put_off_the_news_of_the_end_and_a_pause_is_no_end() {
+    for is_released in [false, true] {
+        let mut team = Team::of(4);
+        team.start(0..4, "15.0.0");
+        team.judge(0, Verdict::Passed { holds: vec![value("15.0.0")], restarts: 0 });
+        assert_heard(&team.runs(1), &["has started"]);
+        team.set(0, State::InSync);
+        team.fleet.extend((1..4).map(|number| (number, needing(number, State::Held, "15.0.0"))));
+        assert_heard(&team.runs(2), &[]);
+
+        (1..3).for_each(|number| team.set(number, State::InSync));
+        assert_heard(&team.run_on("zone-b"), &[]);
+        assert_heard(&team.runs(2), &["has finished, apart from 1 held or refused instance."]);
+        if is_released {
+            team.write(3, "15.0.0");
+            team.set(3, State::Busy);
+            assert_heard(&team.runs(1), &[]);
+        }
+        team.end();
+        assert_heard(&team.runs(2), if is_released { &["has finished."] } else { &[] });
+    }
 }
 
 #[test]
