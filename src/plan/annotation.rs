@@ -86,6 +86,11 @@ impl Annotation {
         entries.iter().filter_map(stands_for).cloned().collect()
     }
 
+    /// Whether it says that these values were rolled back, and nothing of a write.
+    pub fn is_about_rollback_of(&self, values: &[FieldValue]) -> bool {
+        self.write.is_none() && self.entries(values).iter().all(|entry| self.rolled_back.contains(entry))
+    }
+
     pub fn add_rolled_back(&mut self, values: &[FieldValue]) {
         let newest = self.entries(values);
         self.rolled_back.retain(|entry| !newest.contains(entry));

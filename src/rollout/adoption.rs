@@ -129,6 +129,11 @@ pub fn annotation_for(
     undone: &[FieldValue],
     by: (&RunId, Timestamp),
 ) -> Annotation {
+    // Repeating a rollback writes nothing, unless a dismissal has made its annotation void.
+    let is_repeated = found.is_some_and(|Annotated { annotation, .. }| {
+        annotation.is_about_rollback_of(undone) && rollout.header().dismissed_at < Some(annotation.time)
+    });
+    let undone = if is_repeated { &[] } else { undone };
     let mut annotation = match found {
         Some(found) => found.annotation.clone(),
         None => Annotation::new(uid, by.0.clone(), by.1),
