@@ -7,8 +7,8 @@ use super::{
     json::{identified, merged},
 };
 use crate::{
-    model::{FieldChange, State, text},
-    store::{Ending, Listed, Run},
+    model::{FieldChange, LastSet, State, text},
+    store::{Ending, Entry, Listed, Run},
 };
 
 fn results(run: &Listed) -> String {
@@ -19,9 +19,10 @@ fn results(run: &Listed) -> String {
     text::list(dismissed.into_iter().chain(counts).chain(unfinished))
 }
 
-pub fn list(page: &mut Page, runs: &[Listed]) {
+pub fn list(page: &mut Page, runs: &[Listed], is_filtered: bool) {
     if runs.is_empty() {
-        return page.line(&[(Tone::Plain, "no runs yet")]);
+        let nothing = if is_filtered { "no run was about an instance that the selectors match" } else { "no runs yet" };
+        return page.line(&[(Tone::Plain, nothing)]);
     }
     let heading = ["RUN (UTC)", "COMMAND", "BY", "RESULT"].map(|title| (Tone::Strong, title.to_owned()));
     let rows = runs.iter().map(|run| {
@@ -64,6 +65,10 @@ pub fn run(page: &mut Page, Run { listed, entries, .. }: &Run) {
             ],
         );
         diff::change(page, &approved.change);
+        for (path, LastSet { manager, time }) in &approved.last_set {
+            let time = time.map(|time| format!(", {}", text::time(time))).unwrap_or_default();
+            page.prose(4, &[(Tone::Faint, &format!("{path} had last been set by {manager}{time}"))]);
+        }
     }
     page.blank();
     page.prose(0, &[(Tone::Plain, &results(listed))]);
@@ -81,9 +86,16 @@ pub fn listed_json(run: &Listed) -> Value {
 pub fn run_json(run: &Run) -> Value {
     let instances = run.entries.iter().map(|(approved, ending)| {
         let Ending { result, reason, health, written, .. } = ending;
-        let changes: Vec<_> = approved.change.fields.iter().map(FieldChange::to_masked_json).collect();
+        let changes: Vec<_> = approved.change.fields.iter().map(|field| change_json(approved, field)).collect();
         let more = json!({"service": approved.service, "state": result, "reason": reason, "health": health, "written": written, "changes": changes});
         identified(&approved.instance, more)
     });
     merged(listed_json(&run.listed), json!({"instances": instances.collect::<Vec<_>>()}))
+}
+
+fn change_json(entry: &Entry, field: &FieldChange) -> Value {
+    match entry.last_set.iter().find(|(path, _)| *path == field.path) {
+        Some((_, last_set)) => merged(field.to_masked_json(), json!({"last_set": last_set})),
+        None => field.to_masked_json(),
+    }
 }

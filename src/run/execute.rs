@@ -47,6 +47,12 @@ impl Review<'_> {
             // A run that is at work in this store stops as soon as its values are blocked.
             let listening = self.session.shared().other_runs(&self.session.run, self.session.now());
             others.retain(|_, holder| !listening.iter().any(|run| holder.starts_with(&**run)));
+            // So does one that has just given up its lease, or hangs, and still has its locks.
+            for holder in others.values().cloned().collect::<BTreeSet<_>>() {
+                if self.session.store_mut()?.knows_run(holder.split(' ').next().unwrap_or_default()).await? {
+                    others.retain(|_, other| *other != holder);
+                }
+            }
         }
         for (service, planes) in &mut self.control_planes {
             let is_locked = |plane: &Arc<str>| {

@@ -15,6 +15,7 @@ mod preview;
 mod review;
 mod scope;
 mod session;
+mod stopping;
 mod undoing;
 mod work;
 

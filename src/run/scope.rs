@@ -28,18 +28,15 @@ impl Scope {
         Self { rows, bystanders: Vec::new(), goal: Goal::Portal, gone: Vec::new(), undone: HashMap::new() }
     }
 
-    /// `runs` are the oldest first. The journal stands in for a row that has gone or cannot be read.
+    /// `runs` are the oldest first.
     pub fn of_rollback(session: &Session, runs: &[Run], only: &[Source]) -> Self {
         let mut written: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for entry in runs.iter().flat_map(Run::possibly_written) {
             written.entry(&entry.instance).or_default().push(entry.clone());
         }
         let (mut rows, mut undos, mut undone) = (Vec::new(), HashMap::new(), HashMap::new());
-        for (id, entries) in written {
-            let row = match session.row(id) {
-                Some(row) => Row { defect: None, ..Row::clone(row) },
-                None => entries[entries.len() - 1].subject().row(),
-            };
+        for entries in written.into_values() {
+            let row = session.row_for_undoing(&entries[entries.len() - 1]);
             let each = entries.iter().map(|entry| Undo::new(entry.uid.clone(), entry.change.clone()));
             let undo = each.reduce(Undo::followed_by).expect("it has an entry").limited_to(only);
             if session.selectors.matches(&row) && !undo.change.is_empty() {
@@ -75,5 +72,25 @@ impl Scope {
 
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty() && self.gone.is_empty()
+    }
+}
+
+impl Session<'_> {
+    /// The journal stands in for a row that has gone or cannot be read.
+    pub(super) fn row_for_undoing(&self, entry: &Entry) -> Row {
+        match self.row(&entry.instance) {
+            Some(row) => Row { defect: None, ..Row::clone(row) },
+            None => entry.subject().row(),
+        }
+    }
+
+    /// Without the rows, every column is empty, and `--where tier!=gold` would select the gold tier too.
+    pub fn check_selectors_for_undoing(&self) -> Result<(), Diagnostic> {
+        match self.rows_failure.is_some() && !(self.selectors.conditions.is_empty() && self.selectors.stage.is_empty())
+        {
+            true => Err(Diagnostic::new("--where and --stage need the portal's rows, which cannot be read")
+                .hint("select by service, control plane, organization, kind, namespace or instance")),
+            false => Ok(()),
+        }
     }
 }

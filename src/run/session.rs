@@ -168,5 +168,5 @@ impl<'a> Session<'a> {
 
 /// Without a portal, the default store is opened for all of them.
 pub async fn open_store(location: Location, portal: Option<&Address>, timeout: Duration) -> Result<Store, Diagnostic> {
-    Store::open(location, portal.map(Address::without_user).as_deref(), timeout).await
+    Store::open(location, portal, timeout).await
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{
     Ending, Entry, Footer, Header,
     connection::{Connection, Param},
+    state::service_key,
 };
 use crate::{
     config::StoredHold,
@@ -137,7 +138,7 @@ impl Batch {
         for (service, Changes { replaces_all, parts }) in &self.rollouts {
             if *replaces_all {
                 let clear = "DELETE FROM reconcile.rollouts WHERE portal = $1 AND service = $2";
-                to.query(clear, vec![portal.into(), (**service).into()]).await?;
+                to.query(clear, vec![portal.into(), service_key(service).into()]).await?;
             }
             for part in parts {
                 let key = match part {
@@ -145,7 +146,13 @@ impl Batch {
                     Part::Target(value, _) => Digest::of(&[&json(value)]).to_string(),
                     Part::Member(id, _) => key_of(id),
                 };
-                rows.push(vec![portal.into(), (**service).into(), key.into(), revision.into(), json(part).into()]);
+                rows.push(vec![
+                    portal.into(),
+                    service_key(service).into(),
+                    key.into(),
+                    revision.into(),
+                    json(part).into(),
+                ]);
             }
         }
         let replace =
@@ -154,7 +161,7 @@ impl Batch {
     }
 
     async fn write_rewrites(&mut self, to: &mut Connection, portal: &str, now: Timestamp) -> sqlx::Result<()> {
-        let services = self.forgotten_rewrites.iter().map(|service| vec![(**service).into()]).collect();
+        let services = self.forgotten_rewrites.iter().map(|service| vec![service_key(service).into()]).collect();
         to.for_rows(
             &format!("DELETE FROM reconcile.rewrites WHERE portal = '{portal}' AND service IN ("),
             ")",
@@ -164,7 +171,7 @@ impl Batch {
 
         let row = |(field, (service, change)): (&Digest, &(ServiceName, Digest))| {
             let [field, change] = [field, change].map(Digest::to_string);
-            vec![portal.into(), field.into(), (**service).into(), change.into(), now.as_microsecond().into()]
+            vec![portal.into(), field.into(), service_key(service).into(), change.into(), now.as_microsecond().into()]
         };
         let shift = "ON CONFLICT (portal, field) DO UPDATE SET
             earliest = CASE WHEN rewrites.digest = excluded.digest THEN rewrites.middle END,

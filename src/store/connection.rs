@@ -1,55 +1,12 @@
 //! One code path to SQLite and PostgreSQL.
 
-use std::{fmt, path::PathBuf, time::Duration};
+use std::{io::ErrorKind, time::Duration};
 
-use secrecy::{ExposeSecret, SecretString};
+use anyhow::ensure;
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Row, SqliteConnection, sqlite::SqliteConnectOptions};
 
-use super::StateDir;
-use crate::{
-    model::Diagnostic,
-    portal::{LONGEST_BUSY_TIMEOUT, postgres::Target},
-};
-
-/// Where the store is. It displays without its password.
-#[derive(Clone)]
-pub enum Location {
-    /// The file in the state folder. It keeps portals apart.
-    Default(StateDir),
-    Sqlite(PathBuf),
-    Postgres(Target),
-}
-
-impl Location {
-    /// `resolve` places a SQLite file's path.
-    pub fn parse(url: &SecretString, resolve: impl Fn(&str) -> PathBuf) -> Result<Self, Diagnostic> {
-        match url.expose_secret().trim().strip_prefix("sqlite:") {
-            Some(path) => Ok(Self::Sqlite(resolve(path.strip_prefix("//").unwrap_or(path)))),
-            None => Target::parse(url).map(Self::Postgres).map_err(|error| error.about("the state store")),
-        }
-    }
-
-    pub fn file(&self) -> Option<PathBuf> {
-        match self {
-            Self::Default(folder) => Some(folder.0.join("state.db")),
-            Self::Sqlite(path) => Some(path.clone()),
-            Self::Postgres(_) => None,
-        }
-    }
-
-    pub fn is_default(&self) -> bool {
-        matches!(self, Self::Default(_))
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Postgres(target) => target.fmt(f),
-            _ => self.file().unwrap_or_default().display().fmt(f),
-        }
-    }
-}
+use super::Location;
+use crate::portal::LONGEST_BUSY_TIMEOUT;
 
 #[derive(Clone)]
 pub enum Param {
@@ -85,13 +42,14 @@ pub enum Connection {
 
 impl Connection {
     /// `None` for a SQLite file that does not exist.
-    pub async fn open(location: &Location, timeout: Duration) -> sqlx::Result<Option<Self>> {
+    pub async fn open(location: &Location, timeout: Duration) -> anyhow::Result<Option<Self>> {
         let file = match location {
             Location::Postgres(target) => return Ok(Some(Self::Postgres(target.connect().await?.into()))),
             _ => location.file().unwrap_or_default(),
         };
-        if !file.try_exists()? {
-            return Ok(None);
+        match file.metadata() {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+            found => ensure!(found?.is_file(), "it is not a regular file"),
         }
         // Pruned runs hold secrets, which must not stay behind in free pages.
         let options = SqliteConnectOptions::new().filename(file).busy_timeout(timeout.min(LONGEST_BUSY_TIMEOUT));

@@ -130,7 +130,9 @@ impl Entry {
     }
 
     pub fn subject(&self) -> EntrySubject {
-        EntrySubject(self.instance.clone(), self.service.clone(), self.organization.clone())
+        // It is indexed, and PostgreSQL refuses a key of more than 2,704 bytes.
+        let organization = self.organization.as_ref().map(|name| name.chars().take(255).collect());
+        EntrySubject(self.instance.clone(), self.service.clone(), organization)
     }
 }
 
@@ -152,6 +154,11 @@ impl Ending {
     /// Stored just before a write. It stands if the run is killed.
     pub fn started() -> Self {
         Self::new(State::Unknown.name(), Some("no result was recorded, so it may have been written".into()), true)
+    }
+
+    /// Whether its write may still be under way, if its run is alive.
+    pub fn is_open(&self) -> bool {
+        self.written && self.result == State::Unknown.name()
     }
 
     pub fn not_started() -> Self {

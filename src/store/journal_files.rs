@@ -2,11 +2,14 @@
 //! where they are.
 
 use std::{
-    collections::BTreeMap,
+    collections::BinaryHeap,
+    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{Ending, Entry, Footer, Header, Run, RunKind, StateDir, Versioned};
@@ -31,20 +34,59 @@ enum Line {
     Finished(Footer),
 }
 
-/// Ids start with the time, so they are in order to the second.
-pub fn list(folder: &StateDir) -> Result<BTreeMap<RunId, PathBuf>, Diagnostic> {
-    let runs = folder.0.join("runs");
-    let paths: io::Result<Vec<_>> = fs::read_dir(&runs).and_then(|files| files.map(|file| Ok(file?.path())).collect());
-    let paths = match paths {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
-        other => other.map_err(|error| unreadable(&runs, &error))?,
-    };
-    let id = |path: &Path| Some(path.file_name()?.to_str()?.strip_suffix(".jsonl")?.into());
-    Ok(paths.into_iter().filter_map(|path| Some((id(&path)?, path))).collect())
+/// Their names give the time only to the second.
+const SECOND: Duration = Duration::from_secs(1);
+
+/// The folder of format 1 journals. A user without a home has none.
+pub struct JournalFiles(Option<PathBuf>);
+
+impl JournalFiles {
+    pub fn of(state: Option<&StateDir>) -> Self {
+        Self(state.map(|state| state.0.join("runs")))
+    }
+
+    pub fn exist(&self) -> bool {
+        self.0.as_ref().is_some_and(|folder| folder.is_dir())
+    }
+
+    /// The runs that may have started after this time, newest first, as far as their names tell.
+    pub fn after(&self, time: Timestamp) -> Result<impl Iterator<Item = RunId> + use<>, Diagnostic> {
+        let mut names = BinaryHeap::new();
+        // A new file changes its folder, so thousands of old ones need not be listed.
+        let is_older = |folder: &Path| {
+            let changed = folder.metadata().and_then(|folder| folder.modified()).ok();
+            changed.and_then(|at| Timestamp::try_from(at).ok()).is_some_and(|changed| changed + SECOND * 2 < time)
+        };
+        if let Some(folder) = self.0.as_ref().filter(|folder| self.exist() && !is_older(folder)) {
+            let listed: io::Result<_> =
+                fs::read_dir(folder).and_then(|files| files.map(|file| Ok(file?.file_name())).collect());
+            names = listed.map_err(|error| unreadable(folder, &error))?;
+        }
+        let run = |name: OsString| {
+            let id = RunId::from(name.to_str()?.strip_suffix(".jsonl")?);
+            Some((id.started()?, id))
+        };
+        let runs = std::iter::from_fn(move || names.pop()).filter_map(run);
+        Ok(runs.take_while(move |(second, _)| *second + SECOND > time).map(|(_, id)| id))
+    }
+
+    /// `None` if there is no such file.
+    pub fn read(&self, id: &RunId) -> Result<Option<Run>, Diagnostic> {
+        self.path(id).filter(|path| path.symlink_metadata().is_ok()).map(|path| read(id, &path)).transpose()
+    }
+
+    pub fn remove(&self, id: &RunId) -> Result<(), Diagnostic> {
+        let Some(path) = self.path(id) else { return Ok(()) };
+        fs::remove_file(&path).map_err(|error| Diagnostic::new(format!("cannot remove {}: {error}", path.display())))
+    }
+
+    fn path(&self, id: &RunId) -> Option<PathBuf> {
+        Some(self.0.as_ref().filter(|_| !id.contains('/'))?.join(format!("{id}.jsonl")))
+    }
 }
 
 /// Every intact line counts.
-pub fn read(id: &RunId, path: &Path) -> Result<Run, Diagnostic> {
+fn read(id: &RunId, path: &Path) -> Result<Run, Diagnostic> {
     let about = |what: String| Diagnostic::new(format!("journal {}: {what}", path.display()));
     let bytes = fs::read(path).map_err(|error| unreadable(path, &error))?;
     // A crash can leave zeros in the place of lines, and of their ends.

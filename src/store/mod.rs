@@ -2,10 +2,14 @@
 
 mod batch;
 mod connection;
+mod error;
 mod files;
 mod history;
 mod journal;
 mod journal_files;
+mod listing;
+mod location;
+mod pruning;
 mod schema;
 mod state;
 
@@ -14,16 +18,22 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 pub use batch::{Batch, LEASE};
 use connection::Connection;
-pub use connection::Location;
+use error::Unusable;
 pub use files::{StateDir, Versioned, write_atomically};
-pub use history::{History, Listing, Pruned};
+pub use history::History;
 use jiff::Timestamp;
 pub use journal::{Ending, Entry, EntrySubject, Footer, Header, Listed, NOT_STARTED, Run, RunKind, tally};
+pub use listing::Listing;
+pub use location::Location;
+pub use pruning::Pruned;
 use state::Extent;
 pub use state::Shared;
 use tokio::time::Instant;
 
-use crate::model::{Diagnostic, Digest, redact::mask_text, text};
+use crate::{
+    model::{Diagnostic, Digest, text},
+    portal::Address,
+};
 
 /// The store's time. It is asked for once and then counted on, so that it never jumps within a run.
 #[derive(Clone, Copy)]
@@ -66,10 +76,13 @@ pub struct Store {
 const PG_CLOCK: &str = "CAST(CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint) AS text)";
 
 impl Store {
-    /// Only reads. A store that does not exist is empty. `portal` is the portal's address, without a user.
-    pub async fn open(location: Location, portal: Option<&str>, timeout: Duration) -> Result<Self, Diagnostic> {
+    /// Only reads. A store that does not exist is empty. Without a portal, the default store is opened for all of them.
+    pub async fn open(location: Location, portal: Option<&Address>, timeout: Duration) -> Result<Self, Diagnostic> {
+        if portal.is_some_and(|portal| location.is_file_of(portal)) {
+            return Err(error::explain(&location, "use", &anyhow!(Unusable::PortalsFile)));
+        }
         let portal = match location.is_default() {
-            true => portal.map(|address| Digest::of(&[address]).to_string()),
+            true => portal.map(|address| Digest::of(&[&address.without_user()]).to_string()),
             false => Some("portal".to_owned()),
         };
         let (state, clock) = (Shared::default(), Clock::local());
@@ -115,9 +128,7 @@ impl Store {
         let transaction = async {
             let revision = match self.begin().await {
                 // The connection may have been cut while it was idle, and nothing has happened yet.
-                Err(error) if self.connection.take().is_some() && !error.is::<schema::NewerStore>() => {
-                    self.begin().await
-                }
+                Err(error) if self.connection.take().is_some() && !error.is::<Unusable>() => self.begin().await,
                 begun => begun,
             }?;
             let portal = self.portal.as_deref().unwrap_or_default();
@@ -196,7 +207,7 @@ impl Store {
             Err(_) => connection.script(&everything).await?,
         };
         let find = |name: &str| rows.iter().find(|row| row[0] == name);
-        let format = find("format").context("its table format is empty")?;
+        let format = find("format").context(Unusable::DamagedTable("format".into()))?;
         self.has_tables = schema::supported(&format[1])? == schema::VERSION;
         if let Ok(microseconds) = format[2].parse() {
             self.clock = Clock { time: Timestamp::from_microsecond(microseconds)?, asked: Instant::now() };
@@ -207,12 +218,16 @@ impl Store {
     }
 
     /// One transaction on the journal. Where there are no tables, the result is empty.
-    async fn read<T: Default>(
+    async fn on_journal<T: Default>(
         &mut self,
+        verb: &str,
         work: impl AsyncFnOnce(&mut Connection) -> anyhow::Result<T>,
     ) -> Result<T, Diagnostic> {
-        let Some(connection) = self.connection.as_mut().filter(|_| self.has_tables) else { return Ok(T::default()) };
+        if !self.has_tables {
+            return Ok(T::default());
+        }
         let transaction = async {
+            let connection = self.connection.as_mut().context("the connection has been lost")?;
             connection.script("BEGIN").await?;
             let result = work(connection).await?;
             connection.script("COMMIT").await?;
@@ -220,7 +235,10 @@ impl Store {
         };
         // Pruning years of runs takes longer than one request.
         let result = within(self.timeout * 10, transaction).await;
-        result.map_err(|error| self.explain("read", &error))
+        result.map_err(|error| {
+            self.connection = None;
+            self.explain(verb, &error)
+        })
     }
 
     /// The condition that picks this portal's rows.
@@ -229,19 +247,7 @@ impl Store {
     }
 
     fn explain(&self, verb: &str, error: &anyhow::Error) -> Diagnostic {
-        if let Some(refusal) = error.downcast_ref().and_then(crate::portal::postgres::refusal) {
-            return refusal.clone().about(format_args!("cannot {verb} the state store {}", self.location));
-        }
-        let cause = match error.downcast_ref() {
-            Some(sqlx::Error::Database(refusal)) => refusal.message().to_owned(),
-            _ => error.root_cause().to_string(),
-        };
-        let hint = match self.location {
-            _ if error.is::<schema::NewerStore>() => "upgrade reconcile",
-            Location::Default(_) => "check that folder's permissions and free space, or choose another --state-dir",
-            _ => "check --state-url, that the database is up, and that its user may write the schema reconcile",
-        };
-        Diagnostic::new(format!("cannot {verb} the state store {}: {}", self.location, mask_text(&cause))).hint(hint)
+        error::explain(&self.location, verb, error)
     }
 }
 

@@ -1,42 +1,40 @@
 //! The store's tables: their version, making them, and whether they can be written.
 
-use std::{fs::File, os::unix::fs::OpenOptionsExt, path::Path};
+use std::{
+    fs::{File, Permissions},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    path::Path,
+};
 
 use anyhow::{Context, bail, ensure};
 
-use super::{Location, connection::Connection};
+use super::{Location, Unusable, connection::Connection};
 
 /// Each takes the tables from the version before it to its own. A released one is never changed.
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
 pub const VERSION: usize = MIGRATIONS.len();
 
-/// Zero where there are no tables yet. Fails for a store from a newer release.
+/// Zero where there are no tables yet. Fails for a store from a newer release, and for a SQLite file
+/// that is something else.
 pub async fn version(connection: &mut Connection) -> anyhow::Result<usize> {
-    let exists = match connection.is_postgres() {
-        true => "SELECT 'yes' FROM pg_catalog.pg_tables WHERE schemaname = 'reconcile' AND tablename = 'format'",
-        false => "SELECT 'yes' FROM sqlite_master WHERE name = 'format'",
+    let tables = match connection.is_postgres() {
+        true => "SELECT 'format' FROM pg_catalog.pg_tables WHERE schemaname = 'reconcile' AND tablename = 'format'",
+        false => "SELECT name FROM sqlite_master",
     };
-    if connection.script(exists).await?.is_empty() {
+    let tables = connection.script(tables).await?;
+    if tables.is_empty() {
         return Ok(0);
     }
+    ensure!(tables.iter().any(|table| table[0] == "format"), Unusable::OtherDatabase);
     let rows = connection.script("SELECT CAST(version AS text) FROM reconcile.format").await?;
-    supported(&rows.first().context("its table format is empty")?[0])
+    supported(rows.first().map_or("", |row| &row[0]))
 }
 
 pub fn supported(version: &str) -> anyhow::Result<usize> {
-    let version = version.parse()?;
-    if version > VERSION {
-        bail!(NewerStore(version));
-    }
-    Ok(version)
-}
-
-#[derive(Debug)]
-pub struct NewerStore(usize);
-
-impl std::fmt::Display for NewerStore {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "it has the newer format {}, and this reconcile reads up to {VERSION}", self.0)
+    match version.parse() {
+        Ok(version) if version > VERSION => bail!(Unusable::Newer(version)),
+        Ok(version) => Ok(version),
+        Err(_) => bail!(Unusable::DamagedTable("format".into())),
     }
 }
 
@@ -46,7 +44,12 @@ pub fn create_file(location: &Location) -> anyhow::Result<()> {
     if let Location::Default(folder) = location {
         folder.create(&folder.0)?;
     }
-    File::options().append(true).create(true).mode(0o600).open(file)?;
+    let file = File::options().append(true).create(true).mode(0o600).open(file)?;
+    // One that was made with `touch` is open to all. One that was made for a group is left to it.
+    let found = file.metadata()?;
+    if found.is_file() && found.len() == 0 && found.permissions().mode() & 0o007 != 0 {
+        file.set_permissions(Permissions::from_mode(0o600))?;
+    }
     Ok(())
 }
 

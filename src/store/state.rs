@@ -7,9 +7,10 @@ use std::{
 
 use anyhow::anyhow;
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
-use super::connection::TextRow;
+use super::{Unusable, connection::TextRow};
 use crate::{
     config::StoredHold,
     model::{InstanceId, RunId, ServiceName},
@@ -89,11 +90,13 @@ impl Shared {
         for row in rows {
             let (table, key, body) = (row[0].as_str(), row[1].as_str(), row[2].as_str());
             match table {
-                "header" | "part" => self.rollouts.entry(key.into()).or_default().restore(parse("rollouts", body)?),
+                "header" | "part" => {
+                    self.rollouts.entry(service_of(key)).or_default().restore(parse("rollouts", body)?)
+                }
                 "holds" => self.holds.push(parse(table, body)?),
                 "leases" => _ = self.leases.insert(key.into(), parse(table, body)?),
                 "memos" => _ = self.memos.insert(key.into(), body.into()),
-                "rewrites" => _ = self.tugs_of_war.entry(key.into()).or_default().insert(parse(table, body)?),
+                "rewrites" => _ = self.tugs_of_war.entry(service_of(key)).or_default().insert(parse(table, body)?),
                 "approvals" => {
                     let approval: Approval = parse(table, body)?;
                     self.approvals.insert(approval.instance.clone(), approval);
@@ -106,7 +109,16 @@ impl Shared {
     }
 }
 
+/// A service's name as the `service` columns have it. PostgreSQL's text cannot hold NUL.
+pub(super) fn service_key(service: &ServiceName) -> String {
+    service.replace('%', "%25").replace('\0', "%00")
+}
+
+fn service_of(key: &str) -> ServiceName {
+    ServiceName::from(&*percent_decode_str(key).decode_utf8_lossy())
+}
+
 /// The parser's own message could quote a secret value.
 pub(super) fn parse<T: DeserializeOwned>(table: &str, body: &str) -> anyhow::Result<T> {
-    serde_json::from_str(body).map_err(|_| anyhow!("a row of its table {table} is damaged"))
+    serde_json::from_str(body).map_err(|_| anyhow!(Unusable::DamagedTable(table.into())))
 }

@@ -105,7 +105,7 @@ async fn review<'a>(
 ) -> Result<Review<'a>, Diagnostic> {
     let saved = args.plan.as_deref().map(|path| plan_file::load(path, undoes)).transpose()?;
     let purpose = if undoes.is_some() { Purpose::Rollback } else { Purpose::Forward };
-    let session = Session::open(app.settings()?, &args.selectors, purpose).await?;
+    let mut session = Session::open(app.settings()?, &args.selectors, purpose).await?;
     if let Some(failure) = session.store.as_ref().err().filter(|_| !args.diff) {
         return Err(failure.clone().about("nothing is applied"));
     }
@@ -123,7 +123,13 @@ async fn review<'a>(
     let only = saved.as_ref().map_or_else(|| args.only.sources(), |saved| saved.only.clone());
     let (mut scope, set) = match direction {
         Direction::Portal(set) => (Scope::of_rows(session.selected()), set),
-        Direction::Back(_, runs) => (Scope::of_rollback(&session, &runs, &only), Vec::new()),
+        Direction::Back(_, mut runs) => {
+            session.check_selectors_for_undoing()?;
+            if args.yes && saved.is_none() {
+                session.stop_runs(&mut runs, &only).await?;
+            }
+            (Scope::of_rollback(&session, &runs, &only), Vec::new())
+        }
     };
     saved.iter().for_each(|saved| scope.limit_to(saved, &session));
     if scope.is_empty() && (saved.is_some() || undoes.is_some()) && !args.selectors.is_by_control_plane() {

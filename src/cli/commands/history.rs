@@ -1,6 +1,6 @@
 //! `reconcile history`.
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, sync::Arc};
 
 use clap::Args;
 use serde_json::json;
@@ -39,9 +39,9 @@ pub struct HistoryArgs {
 }
 
 pub async fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
-    let (mut store, folder) = (app.store().await?, app.state_dir().ok());
+    let mut store = app.store().await?;
     let now = store.clock().now();
-    let mut history = History { store: &mut store, folder: folder.as_ref() };
+    let mut history = History::new(&mut store, app.state_dir().ok().as_ref());
     if let Some(date) = &args.prune_before {
         if date.before(now) > now {
             return Err(Diagnostic::new(format!("--prune-before {} is in the future", text::time(date.before(now))))
@@ -52,16 +52,19 @@ pub async fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
 
     // The journal knows an instance's id, service and organization. For more, its row of today has to do.
     let selectors = args.selectors.with_stages(&app.config.stages);
-    let needs_rows = !selectors.conditions.is_empty() || !selectors.stage.is_empty();
-    let rows = match needs_rows {
-        true => Session::open(app.settings()?, &selectors, Purpose::Forward).await?.rows,
-        false => Vec::new(),
+    let rows = if !selectors.conditions.is_empty() || !selectors.stage.is_empty() {
+        rows_of_today(app, &selectors).await?
+    } else if !selectors.organization.is_empty() && history.has_files() {
+        rows_of_today(app, &selectors).await.unwrap_or_default()
+    } else {
+        Vec::new()
     };
     let fits = |row: &Row| selectors.matches(Row::find(&rows, &row.id).map_or(row, |row| row));
     let Some(id) = &args.run else {
         let usual = if app.ui.is_json { usize::MAX } else { SCREENFUL };
         let filter = (!selectors.is_empty()).then_some(&fits as &dyn Fn(&Row) -> bool);
-        return Ok(report_list(app, &history.list(args.limit.map_or(usual, NonZeroUsize::get), filter).await?));
+        let listing = history.list(args.limit.map_or(usual, NonZeroUsize::get), filter).await?;
+        return Ok(report_list(app, &listing, filter.is_some()));
     };
 
     let mut run = history.run(id).await?;
@@ -74,10 +77,16 @@ pub async fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
     Ok(if run.damage.is_none() { Exit::Fine } else { Exit::Trouble })
 }
 
-fn report_list(app: &App, Listing { runs, has_more, damaged }: &Listing) -> Exit {
+/// As for a rollback, the selectors may name instances that have gone.
+async fn rows_of_today(app: &App, selectors: &Selectors) -> Result<Vec<Arc<Row>>, Diagnostic> {
+    let session = Session::open(app.settings()?, selectors, Purpose::Rollback).await?;
+    session.rows_failure.map_or(Ok(session.rows), Err)
+}
+
+fn report_list(app: &App, Listing { runs, has_more, damaged }: &Listing, is_filtered: bool) -> Exit {
     let ui = &app.ui;
     if !runs.is_empty() || (damaged.is_empty() && !ui.is_quiet) {
-        ui.result(|page| history::list(page, runs));
+        ui.result(|page| history::list(page, runs, is_filtered));
     }
     if ui.is_json {
         ui.json(&json!({"version": VERSION, "runs": runs.iter().map(history::listed_json).collect::<Vec<_>>()}));

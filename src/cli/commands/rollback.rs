@@ -1,13 +1,16 @@
 //! `reconcile rollback`.
 
+use std::collections::BTreeSet;
+
 use clap::Args;
 
 use super::apply::{self, Direction};
 use crate::{
     cli::{app::App, apply_args::ApplyArgs},
-    model::{Diagnostic, Exit, RunId, text},
+    config::Selectors,
+    model::{Diagnostic, Exit, InstanceId, RunId, text},
     plan::saved::Undoes,
-    store::{History, Run},
+    store::{History, Run, RunKind},
 };
 
 const EXAMPLES: &str = "\
@@ -34,7 +37,51 @@ pub struct RollbackArgs {
 }
 
 pub async fn run(app: &App, args: &RollbackArgs) -> Result<Exit, Diagnostic> {
-    let runs = find(app, args).await?;
+    if args.apply.yes && args.run.is_none() && args.since.is_none() {
+        return Err(Diagnostic::new("rollback --yes needs the RUN to undo, since cron may have run meanwhile")
+            .hint("reconcile history lists the runs"));
+    }
+    let mut runs = find(app, args, args.run.as_ref()).await?;
+    loop {
+        let (first, shown) = (runs[0].listed.header.id.clone(), writes(&runs, args));
+        let exit = undo(app, args, runs).await?;
+        if !args.apply.will_ask() || args.apply.plan.is_some() || app.interrupt.is_cancelled() {
+            return Ok(exit);
+        }
+
+        // Nothing is stopped before the operator has said yes, so a rollout may have gone on meanwhile.
+        runs = find(app, args, Some(&first)).await?;
+        let late: BTreeSet<_> = writes(&runs, args).difference(&shown).map(|(_, id, _)| id.clone()).collect();
+        if late.is_empty() {
+            return Ok(exit);
+        }
+        let instances = text::count(late.len(), "more instance");
+        let warning = Diagnostic::new(format!("{instances} got the change after the diff was made"));
+        if exit != Exit::Fine || app.ui.is_json {
+            app.ui.warning(&warning.hint("run the same rollback again to undo those too"));
+            return Ok(exit.max(Exit::Pending));
+        }
+        app.ui.warning(&warning);
+    }
+}
+
+/// Each write to a selected instance, with whether it was still under way. Later rollbacks, such as
+/// this one, do not count.
+fn writes(runs: &[Run], args: &RollbackArgs) -> BTreeSet<(RunId, InstanceId, bool)> {
+    let selectors = Selectors { conditions: Vec::new(), stage: Vec::new(), ..args.apply.selectors.clone() };
+    let later = runs[1..].iter().filter(|run| run.listed.header.command == RunKind::Apply);
+    let mut writes = BTreeSet::new();
+    for run in runs[..1].iter().chain(later) {
+        for (entry, ending) in run.entries.iter().filter(|(_, ending)| ending.written) {
+            if selectors.matches(&entry.subject().row()) {
+                writes.insert((run.listed.header.id.clone(), entry.instance.clone(), ending.is_open()));
+            }
+        }
+    }
+    writes
+}
+
+async fn undo(app: &App, args: &RollbackArgs, runs: Vec<Run>) -> Result<Exit, Diagnostic> {
     let first = &runs[0].listed.header;
     let undoes = Undoes { run: first.id.clone(), and_later: args.since.is_some() };
     if !first.can_be_undone() && args.since.is_none() {
@@ -60,16 +107,12 @@ pub async fn run(app: &App, args: &RollbackArgs) -> Result<Exit, Diagnostic> {
 }
 
 /// At least one run, oldest first.
-async fn find(app: &App, args: &RollbackArgs) -> Result<Vec<Run>, Diagnostic> {
-    if args.apply.yes && args.run.is_none() && args.since.is_none() {
-        return Err(Diagnostic::new("rollback --yes needs the RUN to undo, since cron may have run meanwhile")
-            .hint("reconcile history lists the runs"));
-    }
-    let (mut store, folder) = (app.store().await?, app.state_dir().ok());
-    let mut history = History { store: &mut store, folder: folder.as_ref() };
-    match (&args.run, &args.since) {
-        (Some(id), _) => Ok(vec![history.run(id).await?]),
-        (_, Some(id)) => history.since(id).await,
-        _ => Ok(vec![history.last_that_wrote().await?]),
+async fn find(app: &App, args: &RollbackArgs, run: Option<&RunId>) -> Result<Vec<Run>, Diagnostic> {
+    let mut store = app.store().await?;
+    let mut history = History::new(&mut store, app.state_dir().ok().as_ref());
+    match (&args.since, run) {
+        (Some(id), _) => history.since(id).await,
+        (None, Some(id)) => Ok(vec![history.run(id).await?]),
+        (None, None) => Ok(vec![history.last_that_wrote().await?]),
     }
 }

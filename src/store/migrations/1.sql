@@ -33,13 +33,15 @@ CREATE TABLE reconcile.runs (
     header text NOT NULL, footer text
 );
 CREATE INDEX runs_by_time ON reconcile.runs (portal, started);
+CREATE INDEX runs_of_all_portals ON reconcile.runs (started);
+CREATE INDEX runs_to_undo ON reconcile.runs (portal, started) WHERE may_have_written = 1;
 
 -- Each change that a run was approved to make.
 CREATE TABLE reconcile.entries (
     run text NOT NULL, place bigint NOT NULL, subject text NOT NULL, body text NOT NULL,
     PRIMARY KEY (run, place)
 );
-CREATE INDEX entries_by_subject ON reconcile.entries (subject);
+CREATE INDEX entries_by_subject ON reconcile.entries (subject, run);
 
 -- What became of it. An entry without a row here was not started.
 CREATE TABLE reconcile.endings (run text NOT NULL, place bigint NOT NULL, body text NOT NULL, PRIMARY KEY (run, place));
