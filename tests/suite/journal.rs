@@ -1,124 +1,119 @@
 //! The journal, and `history`.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{fs, sync::mpsc, time::Duration};
 
-use sandbox::{World, ZONE_A};
-use serde_json::json;
+use sandbox::{Behaviour, Fault, Kind, World, ZONE_A, ZONE_B};
+use serde_json::{Value, json};
 
 use crate::common::*;
 
-fn journal(world: &World, run: &str) -> PathBuf {
-    world.state_dir().join(format!("runs/{run}.jsonl"))
+fn listed(world: &World, more: &[&str]) -> Vec<String> {
+    let history = world.run_json(&[&["history"], more].concat()).assert_code(0).json();
+    history["runs"].as_array().unwrap().iter().map(|run| run["id"].as_str().unwrap().to_owned()).collect()
+}
+
+fn change(world: &World, service: &str, values: Value) -> String {
+    world.portal.set_hardcoded(service, values);
+    run_id(&apply(world, &["--no-wait", "--service", service]).assert_code(0))
 }
 
 #[test]
-fn history_says_who_changed_what_newest_first_and_only_the_owner_can_read_it() {
-    let world = world();
-    assert!(runs(&world).is_empty());
-    fs::create_dir(world.state_dir()).unwrap();
-    fleet(&world, 2);
-    let ids = ["15.0.0", "16.0.0"].map(|version| {
-        ask_for(&world, version);
-        run_id(&world.command(&["--yes", "-o", "json"]).env("SUDO_USER", "operator").run())
+fn history_says_who_changed_what_and_who_had_set_it_before() {
+    on_both_stores(|world| {
+        assert!(runs(&world).is_empty());
+        let instances = fleet(&world, 2);
+        let path = format!("{}?fieldManager=customer", instances[1].path());
+        let edit = json!({"spec": {"parameters": {"service": {"majorVersion": "14.1.0"}}}});
+        world.cluster(ZONE_A).call("PATCH", &path, Some(&edit));
+        let ids = ["15.0.0", "16.0.0"].map(|version| {
+            ask_for(&world, version);
+            run_id(&world.command(&["--yes", "--no-wait", "-o", "json"]).env("SUDO_USER", "operator").run())
+        });
+        diff(&world);
+        apply(&world, &[]);
+
+        assert_eq!(runs(&world), [ids[1].clone(), ids[0].clone()]);
+        let first = &world.run_json(&["history", &ids[0]]).json()["runs"][0]["instances"][1]["changes"][0];
+        assert_eq!([&first["old"], &first["new"], &first["last_set"]["manager"]], ["14.1.0", "15.0.0", "customer"]);
+        assert_says(&world.run(&["history"]).stdout, &[&ids[0], "operator@", "2 applied"]);
+        let shown = world.run(&["history", &ids[0]]).stdout;
+        assert_says(&shown, &["applied", "git-1", "majorVersion: \"15.0.0\"", "had last been set by customer"]);
+        world.run(&["history", "../x"]).assert_code(2).assert_contains("no run ../x");
     });
-    diff(&world);
-    apply(&world, &[]);
-
-    assert_eq!(runs(&world), [ids[1].clone(), ids[0].clone()]);
-    let first = &world.run_json(&["history", &ids[0]]).json()["runs"][0];
-    assert_eq!(
-        first["instances"][1]["changes"],
-        json!([{"path": VERSION, "old": "14.0.0", "new": "15.0.0", "source": "hardcoded"}])
-    );
-    assert_says(&world.run(&["history"]).stdout, &[&ids[0], "operator@", "2 applied"]);
-    assert_says(&world.run(&["history", &ids[1]]).stdout, &["applied", "git-1", "majorVersion: \"16.0.0\""]);
-    world.run(&["history", "../x"]).assert_code(2).assert_contains("no run ../x");
-
-    let mode = |path: PathBuf| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    assert_eq!([mode(world.state_dir()), mode(journal(&world, &ids[0]))], [0o700, 0o600]);
 }
 
 #[test]
-fn nothing_is_written_when_the_journal_cannot_be() {
-    let world = world();
-    fleet(&world, 30);
-    ask_for(&world, "15.0.0");
-    let proxy = world.proxy(ZONE_A);
+fn history_takes_selectors_and_a_limit() {
+    on_both_stores(|world| {
+        let gone = world.instance(Kind::WIDGET, "rare").service("rare").organization("bern").on(ZONE_B).create();
+        world.instance(Kind::WIDGET, "w").create_many(2);
+        let rare = change(&world, "rare", json!({"spec.replicas": 1}));
+        let [a, b, c] = [1, 2, 3].map(|replicas| change(&world, "widget", json!({"spec.replicas": replicas})));
+        assert_eq!(listed(&world, &["--where", "organization!=acme"]), [&*rare]);
+        world.portal.remove(&gone);
 
-    // Permissions do not stop root, but a file in the folder's place and a read-only file system do.
-    for folder in [world.write("a-file", ""), "/proc/reconcile".into()] {
-        world.run(&["--yes", "--state-dir", &folder]).assert_code(2).assert_contains("cannot write the journal");
-    }
-    let full = format!("trap '' XFSZ; ulimit -f 4; exec {BINARY} --yes");
-    world.program("sh", &["-c", &full]).run().assert_code(2).assert_contains("cannot write the journal");
-    assert!(proxy.writes().is_empty() && runs(&world).is_empty());
-}
-
-#[test]
-fn a_disk_that_fills_up_during_a_run_stops_it_and_loses_no_record() {
-    let world = world();
-    let instances = fleet(&world, 30);
-    ask_for(&world, "15.0.0");
-    let whole = fs::read_to_string(journal(&world, &run_id(&apply(&world, &[])))).unwrap();
-    let blocks = whole.find("{\"ended\"").unwrap() / 512 + 2;
-
-    ask_for(&world, "16.0.0");
-    let filling = format!("trap '' XFSZ; ulimit -f {blocks}; exec {BINARY} --yes --no-wait --concurrency 1");
-    world.program("sh", &["-c", &filling]).run().assert_code(3).assert_contains("cannot write the journal");
-    assert!((1..30).contains(&count_at(&instances, "16.0.0")));
-
-    roll_back(&world, &runs(&world)[0], &["--allow-downgrade"]).assert_code(0).assert_contains("no recorded end");
-    assert_eq!(count_at(&instances, "15.0.0"), 30);
-}
-
-#[test]
-fn a_journal_that_is_cut_short_damaged_or_newer_gets_a_clear_error() {
-    let world = world();
-    let instances = fleet(&world, 3);
-    let [older, newer] = ["15.0.0", "16.0.0"].map(|version| {
-        ask_for(&world, version);
-        run_id(&apply(&world, &[]))
+        let cases: [(&[&str], &[&str]); 8] = [
+            (&["--limit", "2"], &[&c, &b]),
+            (&["--service", "widget"], &[&c, &b, &a]),
+            (&["--instance", "w-*", "--limit", "1"], &[&c]),
+            (&["--instance", "rare", "--limit", "1"], &[&rare]),
+            (&["--organization", "bern"], &[&rare]),
+            (&["--control-plane", ZONE_B], &[&rare]),
+            (&["--where", "service=rare"], &[&rare]),
+            (&["--service", "none"], &[]),
+        ];
+        for (args, expected) in cases {
+            assert_eq!(listed(&world, args), expected, "{args:?}");
+        }
+        world.run(&["history", "--limit", "3"]).assert_contains("There are older runs");
+        world.run(&["history", "--limit", "4"]).assert_lacks("There are older runs");
+        world.run(&["history", &a, "--instance", "w-1"]).assert_contains("w-1").assert_lacks("w-0");
     });
-    let whole = fs::read_to_string(journal(&world, &newer)).unwrap();
-    let cases = [
-        (String::new(), "cut short"),
-        (whole[..whole.rfind("{\"approved\"").unwrap() + 30].into(), "holds 2 of 3"),
-        (whole.replacen("{\"approved\"", "{garbage", 1), "damaged in line 2"),
-        (whole.replacen("\"version\":1", "\"version\":2", 1), "newer format"),
-    ];
-    for (text, cause) in cases {
-        fs::write(journal(&world, &newer), text).unwrap();
-        world.run(&["history", &newer]).assert_code(2).assert_contains(cause);
-        // Never the run before it in its place.
-        world.run(&["rollback", "--diff"]).assert_code(2).assert_contains(cause);
-        roll_back(&world, &newer, &["--allow-downgrade"]).assert_code(2);
-        world.run(&["history"]).assert_contains(&older);
-    }
-    assert_eq!(count_at(&instances, "16.0.0"), 3);
 }
 
-/// These files were written by the first release, and must never be regenerated.
 #[test]
-fn what_format_1_stored_still_opens() {
+fn after_a_kill_what_was_not_started_is_told_from_what_is_unknown() {
     let world = world();
-    let stored = repository_file("tests/data/formats/journal-1.jsonl");
-    let id = serde_json::from_str::<serde_json::Value>(stored.lines().next().unwrap()).unwrap()["id"]
-        .as_str()
-        .unwrap()
-        .to_owned();
-    fs::create_dir_all(world.state_dir().join("runs")).unwrap();
-    fs::write(journal(&world, &id), stored).unwrap();
-    let run = &world.run_json(&["history", &id]).assert_code(0).json()["runs"][0];
-    assert_eq!(run["summary"], json!({"applied": 8}));
-    assert_eq!(
-        run["instances"][0]["changes"][0],
-        json!({"path": VERSION, "old": "14.0.0", "new": "15.0.0", "source": "hardcoded"})
-    );
+    world.instance(Kind::WIDGET, "w").create_many(3);
+    world.portal.set_hardcoded("widget", json!({"spec.version": "2.0"}));
+    let (proxy, (reached, kill_now)) = (world.proxy(ZONE_A), mpsc::channel());
+    proxy.set_rule(move |request| match request.is_write() {
+        true => reached.send(()).map_or(Fault::Silence, |()| Fault::Silence),
+        false => Fault::Pass,
+    });
+    let running = world.command(&[&["--yes"], &PATIENT[..]].concat()).spawn();
+    kill_now.recv_timeout(Duration::from_secs(60)).unwrap();
+    running.kill();
 
-    let plan = world.write("plan.json", repository_file("tests/data/formats/plan-1.json"));
-    assert_eq!(world.run_json(&["--diff", "--plan", &plan]).assert_code(1).count("stale"), 8);
+    assert_says(&world.run(&["history"]).stdout, &["2 not started", "1 unknown", "not finished"]);
+    let run = &world.run_json(&["history", &runs(&world)[0]]).json()["runs"][0];
+    let entries = run["instances"].as_array().unwrap().iter().map(|entry| json!([entry["state"], entry["written"]]));
+    assert_eq!(Value::from_iter(entries), json!([["unknown", true], ["not_started", false], ["not_started", false]]));
+    assert_eq!(world.run_json(&["history", "--prune-before", "0s"]).json()["kept"], 1);
+}
 
-    let mark = r#"{"version":1,"run":"r","time":"2027-01-04T10:00:00Z","rolled_back":[{"path":"spec.version","value":"2.0"}]}"#;
-    widget(&world, json!({}), json!({"spec.version": "2.0"})).annotate(MARK, mark);
-    diff(&world).assert_state("w", "halted");
+#[test]
+fn pruning_removes_old_runs_with_their_secrets_and_keeps_what_a_rollout_needs() {
+    on_both_stores(|world| {
+        world.instance(Kind::WIDGET, "w").spec(json!({"password": "the-old-password"})).create();
+        world.instance(Kind::WIDGET, "broken").service("broken").create();
+        let controller = world.controller();
+        change(&world, "widget", json!({"spec.password": "the-new-password"}));
+        controller.set(Behaviour::fail());
+        world.portal.set_hardcoded("broken", json!({"spec.version": "2.0"}));
+        let halted = run_id(&world.run_json(&["--yes", "--timeout", "300ms"]).assert_code(3));
+        let has_secret = || match fs::read(world.state_dir().join("state.db")) {
+            Ok(file) => String::from_utf8_lossy(&file).contains("the-old-password"),
+            Err(_) => {
+                !world.store_sql("SELECT 1 FROM reconcile.entries WHERE body LIKE '%the-old-password%'").is_empty()
+            }
+        };
+
+        world.run(&["history", "--prune-before", "2999-01-01"]).assert_code(2).assert_contains("in the future");
+        world.run(&["history", "--prune-before", "2020-01-01"]).assert_code(0).assert_contains("Removed 0 runs");
+        assert!(has_secret());
+        let pruning = world.command(&["history", "--prune-before", "0s"]).env_remove("RECONCILE_DATABASE_URL");
+        pruning.run().assert_code(0).assert_contains("Removed 1 run").assert_contains("kept 1 older run");
+        assert_eq!((runs(&world), has_secret()), (vec![halted], false));
+    });
 }

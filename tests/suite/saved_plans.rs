@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use sandbox::{Behaviour, Kind, World, ZONE_A};
 use serde_json::json;
 
-use crate::common::*;
+use crate::{common::*, rollback::roll_back_since};
 
 fn save(world: &World, more: &[&str]) {
     world.run(&[&["--diff", "--save", "plan.json"], more].concat()).assert_code(1);
@@ -76,6 +76,37 @@ fn a_canary_that_is_not_in_the_plan_still_halts_it() {
 
     assert_eq!(apply_impatiently(&world, &["--plan", "plan.json"]).assert_code(3).count("halted"), 2);
     assert_eq!(count_at(&instances, "15.0.0"), 1);
+}
+
+#[test]
+fn a_plan_from_set_applies_only_once_the_portal_has_that_value() {
+    let world = world();
+    let w = widget(&world, json!({}), json!({}));
+    save(&world, &["--set", "spec.description=new"]);
+
+    let early = apply(&world, &["--plan", "plan.json"]).assert_code(1);
+    assert_says(&reason(&early, "w"), &["none of the saved plan's changes apply"]);
+    world.portal.set_hardcoded("widget", json!({"spec.description": "new"}));
+    apply(&world, &["--plan", "plan.json"]).assert_code(0).assert_state("w", "applied");
+    apply(&world, &["--plan", "plan.json"]).assert_code(0).assert_state("w", "in_sync");
+    assert_eq!(w.at("/spec/description"), "new");
+}
+
+#[test]
+fn a_saved_rollback_of_several_runs_is_applied_with_since() {
+    let world = world();
+    let w = widget(&world, json!({}), json!({"spec.version": "2.0"}));
+    let run = run_id(&apply(&world, &[]));
+    world.portal.set_hardcoded("widget", json!({"spec.version": "3.0"}));
+    apply(&world, &[]).assert_code(0);
+    let command = format!("reconcile rollback --since {run} --plan plan.json");
+    world.run(&["rollback", "--since", &run, "--diff", "--save", "plan.json"]).assert_code(1).assert_contains(&command);
+
+    roll_back(&world, &run, &["--plan", "plan.json"]).assert_code(2).assert_contains(&command);
+    for state in ["applied", "in_sync"] {
+        roll_back_since(&world, &run, &["--plan", "plan.json"]).assert_code(0).assert_state("w", state);
+    }
+    assert_eq!(version(&w), "1.0");
 }
 
 #[test]
