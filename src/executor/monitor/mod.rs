@@ -196,7 +196,7 @@ impl<'a> Monitor<'a> {
     async fn look_at(&self, api: Option<&Api>, objects: Vec<Fetched>, lane: Lane, began: Instant) -> Vec<Look> {
         let mut members = Vec::new();
         for (id, live) in objects {
-            if let Some(subscription) = self.subscriptions.borrow().get(&id) {
+            if let Some(subscription) = self.subscriptions.borrow().get(&id).filter(|it| it.started <= began) {
                 members.push((subscription.member.clone(), live.map(|live| self.instance(&id, live)), id));
             }
         }

@@ -33,6 +33,8 @@ pub enum Lane {
 
 pub struct Subscription {
     pub member: Member,
+    /// An object that was asked for before this may be from before the member's write.
+    pub started: Instant,
     /// The lane of its paced looks, and since when it has been in that.
     pub lane: Lane,
     since: Instant,
@@ -47,7 +49,7 @@ impl Subscription {
     pub fn new(member: Member, lane: Lane, due: Option<Instant>) -> Self {
         let now = Instant::now();
         let next_poll = if lane == Lane::Urgent { now } else { now + FASTEST };
-        Self { member, lane, since: now, next_poll, due, last_due: None, is_being_read: false }
+        Self { member, started: now, lane, since: now, next_poll, due, last_due: None, is_being_read: false }
     }
 
     pub fn update(&mut self, member: Member, lane: Lane, due: Option<Instant>) {
