@@ -117,3 +117,25 @@ fn watching_fifty_takes_at_most_twenty_requests_a_second_and_a_routine_diff_read
         running.kill();
     }
 }
+
+#[test]
+fn a_pod_that_breaks_after_its_instance_has_passed_stops_the_rollout_until_it_is_well() {
+    let world = world();
+    let instances = fleet(&world, 4);
+    let controller = world.controller();
+    world.portal.set_credentials(ZONE_A, world.cluster(ZONE_A).portal_user().plain());
+    controller.set_for("git-1", Behaviour::hang());
+    ask_for(&world, "15.0.0");
+    let running = world.command(&["--yes", "--soak", "100ms"]).spawn();
+    eventually("the second wave is written", || version(&instances[1]) == "15.0.0");
+
+    controller.break_down("git-0");
+    running.expect("had passed and is no longer healthy");
+    controller.heal("git-1");
+    running.expect(&format!("{}  ready", instances[1].id()));
+    assert_says(&reason(&diff(&world).assert_state("git-2", "busy"), "git-2"), &["git-0", "CrashLoopBackOff"]);
+    assert_eq!(count_at(&instances, "15.0.0"), 2);
+
+    controller.heal("git-0");
+    running.wait().assert_code(0).assert_contains("4 applied");
+}

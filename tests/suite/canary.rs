@@ -116,10 +116,14 @@ fn no_version_gets_past_through_a_canary_that_had_another_change_or_could_not_sh
         },
     );
 
-    let applied = world.run_json(&["--yes", "--soak", "1s", "--timeout", "3s"]).assert_code(3);
+    let mut running = world.command(&["--yes", "--soak", "2s", "-o", "json"]).spawn();
+    running.expect(&format!("waiting for the canary {}", plain[0].id()));
+    running.signal(sandbox::Signal::TERM);
+    running.wait().assert_state("a-current", "applied").assert_state("d-stale", "stale");
+    controller.settle();
+    apply_a_bad_change(&world, &[]).assert_code(3).assert_state("e", "failed");
 
-    let applied = applied.assert_state("a-current", "applied").assert_state("d-stale", "stale");
-    assert_eq!((applied.count("failed"), count_at(&plain, "15.0.0")), (1, 1));
+    assert_eq!(count_at(&plain, "15.0.0"), 1);
     assert_eq!(count_at(&[asleep, pinned], "14.0.0"), 2);
 }
 

@@ -18,8 +18,12 @@ fn halted_fleet(world: &World) -> (Vec<Instance>, Controller) {
 #[test]
 fn nothing_that_happens_to_the_failed_canary_ends_the_halt() {
     type Event = fn(&World, &Instance);
-    let events: [(&str, Event); 6] = [
+    let events: [(&str, Event); 8] = [
         ("held", |_, canary| canary.annotate("reconcile/hold", "on call is looking")),
+        ("held in the store", |world, canary| {
+            world.run(&["hold", "--instance", &canary.id(), "--reason", "on call is looking"]).assert_code(0);
+        }),
+        ("paused", |_, canary| canary.annotate("crossplane.io/paused", "true")),
         ("without its annotation", |_, canary| _ = canary.patch(json!({"metadata": {"annotations": {MARK: null}}}))),
         ("without its row", |world, canary| world.portal.remove(canary)),
         ("made again", |_, canary| canary.recreate()),
@@ -225,27 +229,35 @@ fn a_change_that_another_field_manager_keeps_undoing_is_refused_until_retry_fail
     });
 }
 
-#[test]
-fn a_clock_that_is_ten_minutes_fast_does_not_skip_a_stored_soak() {
-    let world = world();
-    let (_, controller) = widgets(&world, 2, Behaviour::succeed());
-    start_canary(&world, &[]).kill();
-    controller.settle();
-    // To a fast clock, all that is stored looks older.
-    let sql = |sql: &str| world.portal.sql(sql);
-    sql(&format!("ATTACH {} AS state", quote(&world.state_dir().join("state.db").to_string_lossy())));
+/// Makes every time in the stored rollouts ten minutes older, which is how a fast clock sees them.
+fn age_the_record(world: &World) {
+    let file = world.state_dir().join("state.db");
+    let sql = |sql: &str| if file.exists() { world.portal.sql(sql) } else { world.store_sql(sql) };
+    if file.exists() {
+        sql(&format!("ATTACH {} AS reconcile", quote(&file.to_string_lossy())));
+    }
     let times = regex::Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z").unwrap();
     let earlier =
         |time: &regex::Captures| (time[0].parse::<Timestamp>().unwrap() - SignedDuration::from_mins(10)).to_string();
-    let bodies: Vec<_> = sql("SELECT body FROM state.rollouts").into_iter().flatten().flatten().collect();
+    let bodies: Vec<_> = sql("SELECT body FROM reconcile.rollouts").into_iter().flatten().flatten().collect();
     assert!(bodies.iter().any(|body| body.contains("pending") && times.is_match(body)));
     for body in bodies {
         let aged = times.replace_all(&body, earlier);
-        sql(&format!("UPDATE state.rollouts SET body = {} WHERE body = {}", quote(&aged), quote(&body)));
+        sql(&format!("UPDATE reconcile.rollouts SET body = {} WHERE body = {}", quote(&aged), quote(&body)));
     }
+}
 
-    let resumed = Instant::now();
-    world.run(&["--yes", "--soak", "1s"]).assert_code(0);
+#[test]
+fn a_clock_that_is_ten_minutes_fast_does_not_skip_a_stored_soak() {
+    on_both_stores(|world| {
+        let (_, controller) = widgets(&world, 2, Behaviour::succeed());
+        start_canary(&world, &[]).kill();
+        controller.settle();
+        age_the_record(&world);
 
-    assert!(controller.sightings()[1].at - resumed >= Duration::from_secs(1));
+        let resumed = Instant::now();
+        world.run(&["--yes", "--soak", "1s"]).assert_code(0);
+
+        assert!(controller.sightings()[1].at - resumed >= Duration::from_secs(1));
+    });
 }

@@ -114,3 +114,23 @@ fn a_value_that_a_run_with_another_store_is_still_trying_goes_to_no_other_contro
     assert!(["busy", "halted"].contains(&&*second.state_of("far")), "{second}");
     assert_eq!(count_at(&instances, "2.0"), 1);
 }
+
+#[test]
+fn a_job_takes_over_the_canary_of_one_that_has_died() {
+    let world = world();
+    world.share_store();
+    let (instances, controller) = widgets_in_two_zones(&world, Behaviour::hang());
+    let first = start_canary(&world, &["--control-plane", ZONE_A]);
+    let second = world.command(&["--yes", "--soak", "100ms", "--control-plane", ZONE_B]).spawn();
+    second.expect("which another run is watching");
+
+    first.kill();
+    controller.set(Behaviour::succeed());
+    controller.heal("w-0");
+    // In place of waiting for its lease to run out.
+    world.store_sql("UPDATE reconcile.portals SET revision = revision + 1; DELETE FROM reconcile.leases");
+
+    second.wait().assert_code(0).assert_contains("1 applied");
+    assert_eq!(controller.names_at_version("2.0"), ["w-0", "far"]);
+    assert_eq!(instances[0].annotation(MARK), None);
+}
