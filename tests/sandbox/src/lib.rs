@@ -27,7 +27,7 @@
 //!
 //! The servers start on first use, are shared by the tests of one process, and die with it.
 //! Programs that are not installed come from conda-forge, through micromamba or else py-rattler.
-//! PgBouncer comes from apt, unpacked beside them.
+//! PgBouncer and promtool come from apt, unpacked beside them.
 //!
 //! | Variable | Effect |
 //! |---|---|
@@ -63,6 +63,7 @@ pub use process::{Invocation, Output, Running, Terminal};
 pub use runtime::eventually;
 pub use rustix::process::Signal;
 pub use servers::cluster::Cluster;
+pub use servers::debian::promtool;
 pub use servers::install::kubectl;
 pub use servers::pgbouncer::{PgBouncer, PoolMode};
 pub use servers::pki::{Draft, Pem, authority_pem, certificate_of, revocation_list, unrelated_authority};

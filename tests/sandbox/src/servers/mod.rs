@@ -2,6 +2,7 @@
 
 pub(crate) mod cluster;
 mod crds;
+pub(crate) mod debian;
 mod etcd;
 pub(crate) mod install;
 pub(crate) mod pgbouncer;

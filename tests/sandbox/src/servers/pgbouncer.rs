@@ -1,11 +1,10 @@
 //! PgBouncer in front of the shared PostgreSQL, with its default settings but for the pool mode.
 
-use std::fs::{self, File};
 use std::net::{SocketAddr, TcpStream};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
-use super::install::{self, on_path, run};
+use super::debian::unpacked;
+use super::install::on_path;
 use super::postgres::{Postgres, hand_to_nobody, is_root, public_scratch};
 use super::supervisor::{Scratch, Server, free_address};
 
@@ -49,39 +48,7 @@ fn find() -> (PathBuf, Option<PathBuf>) {
     if let Some(installed) = on_path("pgbouncer").or_else(debian) {
         return (installed, None);
     }
-    let folder = install::servers_folder();
-    let prefix = folder.join("pgbouncer");
-    let lock = File::options().create(true).append(true).open(folder.join(".pgbouncer-lock")).unwrap();
-    lock.lock().expect("lock PgBouncer's folder");
-    if !prefix.join(".complete").exists() {
-        unpack(&prefix);
-        File::create(prefix.join(".complete")).unwrap();
-    }
+    let prefix = unpacked("pgbouncer");
     let libraries = prefix.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
     (prefix.join("usr/sbin/pgbouncer"), Some(libraries))
-}
-
-/// conda-forge has no PgBouncer. With folders of its own, apt needs no root and installs nothing.
-fn unpack(prefix: &Path) {
-    assert!(on_path("apt-get").is_some(), "these tests need pgbouncer on PATH, or apt-get to fetch it with");
-    let _ = fs::remove_dir_all(prefix);
-    let downloads = Scratch::new();
-    let [lists, archives] = ["lists", "archives"].map(|name| downloads.path.join(name));
-    for folder in [&lists.join("partial"), &archives.join("partial"), prefix] {
-        fs::create_dir_all(folder).unwrap();
-    }
-    let apt = |arguments: &[&str]| {
-        let options = [
-            format!("-oDir::State::Lists={}", lists.display()),
-            format!("-oDir::Cache={}", downloads.path.display()),
-            "-oDebug::NoLocking=true".to_owned(),
-        ];
-        run(Command::new("apt-get").args(options).args(arguments));
-    };
-    apt(&["update"]);
-    apt(&["install", "--yes", "--download-only", "--no-install-recommends", "pgbouncer"]);
-    let files = fs::read_dir(archives).unwrap().map(|entry| entry.unwrap().path());
-    for package in files.filter(|path| path.extension().is_some_and(|extension| extension == "deb")) {
-        run(Command::new("dpkg-deb").arg("--extract").arg(package).arg(prefix));
-    }
 }
