@@ -31,3 +31,5 @@ pub mod scan;
 mod store;
 mod tls;
 mod web;
+
+pub use report::markdown;

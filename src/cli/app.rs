@@ -23,8 +23,8 @@ use crate::{
     model::{Diagnostic, Exit, Outcome},
     notify::Webhook,
     portal::{Address, Keyring},
-    report::metrics::StateCounts,
-    run::{Session, Settings, open_store},
+    report::{metrics::Metrics, services},
+    run::{Review, Settings, open_store},
     store::{Location, StateDir, Store},
 };
 
@@ -42,7 +42,7 @@ pub struct App {
     /// Set before the first write.
     pub is_writing: Cell<bool>,
     /// What the metrics file is going to say.
-    pub state_counts: RefCell<StateCounts>,
+    pub metrics: RefCell<Metrics>,
     pub keeps_metrics: bool,
     database_url: Option<SecretString>,
     state_url: Option<SecretString>,
@@ -92,7 +92,7 @@ impl App {
             expand: output.expand || defaults.expand,
             interrupt,
             is_writing: Cell::new(false),
-            state_counts: RefCell::default(),
+            metrics: RefCell::default(),
             keeps_metrics: output.metrics_file.is_some(),
             database_url: settings
                 .database_url
@@ -174,12 +174,12 @@ impl App {
     }
 
     /// The highest code among the instances. Also notes them for the metrics file.
-    pub fn conclude(&self, session: &Session, outcomes: &[&Outcome]) -> Exit {
+    pub fn conclude(&self, review: &Review, outcomes: &[&Outcome]) -> Exit {
         if self.keeps_metrics {
-            self.state_counts.replace(StateCounts::of(outcomes));
+            self.metrics.replace(Metrics::of(outcomes, &services::summarize(review)));
         }
         let exits = outcomes.iter().map(|outcome| outcome.state.exit());
-        exits.chain(session.store.is_err().then_some(Exit::Trouble)).max().unwrap_or(Exit::Fine)
+        exits.chain(review.session.store.is_err().then_some(Exit::Trouble)).max().unwrap_or(Exit::Fine)
     }
 
     /// Refuses to let an output replace a file that the run reads.

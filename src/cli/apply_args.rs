@@ -26,12 +26,6 @@ pub struct ApplyArgs {
     /// Apply only those changes that are still exactly as in this saved plan
     #[arg(long, value_name = "FILE", conflicts_with = "only")]
     pub plan: Option<PathBuf>,
-    /// Do not validate changes on the server, as with read-only credentials
-    #[arg(long)]
-    pub no_dry_run: bool,
-    /// How long a question waits before it counts as no [default: 15m]
-    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
-    pub answer_timeout: Option<Duration>,
 
     #[command(flatten)]
     pub selectors: Selectors,
@@ -53,6 +47,9 @@ pub struct ApplyArgs {
     /// Dismiss the failures and blocks of the selected services, and try again
     #[arg(long, help_heading = "Guards")]
     pub retry_failed: bool,
+    /// Do not validate changes on the server, as with read-only credentials
+    #[arg(long, help_heading = "Guards")]
+    pub no_dry_run: bool,
 
     /// Sizes of the first waves; the rest follow [default: 1,10%]
     #[arg(long, value_name = "SIZES", help_heading = "Rollout")]
@@ -78,6 +75,9 @@ pub struct ApplyArgs {
     /// Also record a Kubernetes Event on each changed instance
     #[arg(long, help_heading = "Rollout")]
     events: bool,
+    /// How long a question waits before it counts as no [default: 15m]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration, help_heading = "Rollout")]
+    pub answer_timeout: Option<Duration>,
 }
 
 #[derive(Args)]

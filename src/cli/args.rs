@@ -13,9 +13,15 @@ use crate::config::{ColorChoice, above_zero, positive_duration};
 const EXAMPLES: &str = "\
 Examples:
   reconcile check                       Test the set-up
+  reconcile status                      Show versions, health and rollouts
+  reconcile status --attention          Show what is unhealthy or needs a person
   reconcile --diff                      Show what differs, and write nothing
+  reconcile --diff -o markdown          The same, for a merge request
   reconcile --service codey             Show one service's diff, ask, apply
   reconcile --yes -q --max-changes 20   Apply small changes from cron
+  reconcile hold --service codey --reason 'incident 7'
+                                        Pause a rollout, wherever it runs
+  reconcile release 1                   Lift that hold
   reconcile rollback                    Undo the last run
 
 Exit codes:
@@ -37,9 +43,9 @@ pub struct Cli {
     #[arg(long, value_name = "PATH=VALUE", requires = "diff", conflicts_with_all = ["plan", "yes"], help_heading = None::<&str>)]
     pub set: Vec<String>,
     #[command(flatten)]
-    pub settings: SettingArgs,
-    #[command(flatten)]
     pub output: OutputArgs,
+    #[command(flatten)]
+    pub settings: SettingArgs,
 }
 
 #[derive(Subcommand)]
@@ -89,22 +95,22 @@ pub struct SettingArgs {
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
     /// The format of the result
-    #[arg(long, short, global = true, value_name = "FORMAT", default_value = "text", display_order = 110)]
+    #[arg(long, short, global = true, value_name = "FORMAT", default_value = "text", help_heading = None::<&str>, display_order = 90)]
     pub output: Format,
     /// When to use colour; auto also obeys NO_COLOR [default: auto]
-    #[arg(long, global = true, value_name = "WHEN", display_order = 111)]
+    #[arg(long, global = true, value_name = "WHEN", display_order = 91)]
     pub color: Option<ColorChoice>,
     /// Show no progress, and no text at all when there is nothing to report
-    #[arg(long, short, global = true, display_order = 112)]
+    #[arg(long, short, global = true, help_heading = None::<&str>, display_order = 92)]
     pub quiet: bool,
     /// Log each request to stderr
-    #[arg(long, short, global = true, display_order = 113)]
+    #[arg(long, short, global = true, display_order = 93)]
     pub verbose: bool,
     /// Show each instance on its own, not in groups
-    #[arg(long, global = true, display_order = 114)]
+    #[arg(long, global = true, help_heading = None::<&str>, display_order = 94)]
     pub expand: bool,
     /// Write Prometheus metrics to this file, also when the run fails
-    #[arg(long, global = true, value_name = "FILE", display_order = 115)]
+    #[arg(long, global = true, value_name = "FILE", display_order = 95)]
     pub metrics_file: Option<PathBuf>,
 }
 
@@ -112,4 +118,5 @@ pub struct OutputArgs {
 pub enum Format {
     Text,
     Json,
+    Markdown,
 }

@@ -26,7 +26,7 @@ use ui::Ui;
 use crate::{
     model::{Diagnostic, Exit, redact::mask_text},
     plan,
-    report::metrics::{self, StateCounts},
+    report::metrics::Metrics,
     store::write_atomically,
 };
 
@@ -88,14 +88,14 @@ fn usage(error: &clap::Error) -> ExitCode {
 
 async fn run(cli: Cli) -> Exit {
     let started = Instant::now();
-    let (ui, exit, state_counts) = match App::new(&cli.settings, &cli.output, interrupt_on_signal()) {
+    let (ui, exit, metrics) = match App::new(&cli.settings, &cli.output, interrupt_on_signal()) {
         Ok(app) => {
             if let Some(Err(diagnostic)) = cli.output.metrics_file.as_ref().map(|path| app.check_output(path)) {
                 app.ui.error(&diagnostic);
                 return Exit::NotStarted;
             }
             let exit = run_command(&app, &cli).await;
-            (app.ui, exit, app.state_counts.into_inner())
+            (app.ui, exit, app.metrics.into_inner())
         }
         Err(diagnostic) => {
             let ui = Ui::new(&cli.output, None);
@@ -103,13 +103,13 @@ async fn run(cli: Cli) -> Exit {
                 Some(Command::Check(_)) => check::report_config_failure(&ui, diagnostic),
                 _ => ui.error(&diagnostic),
             }
-            (ui, Exit::NotStarted, StateCounts::default())
+            (ui, Exit::NotStarted, Metrics::default())
         }
     };
     let exit = ui.exit_after_output(exit);
     let Some(path) = &cli.output.metrics_file else { return exit };
     let previous = fs::read_to_string(path).unwrap_or_default();
-    let text = metrics::render(&state_counts, exit, started.elapsed(), Timestamp::now(), &previous);
+    let text = metrics.render(exit, started.elapsed(), Timestamp::now(), &previous);
     let written = write_atomically(path, 0o644, |file| file.write_all(text.as_bytes()));
     match written.with_context(|| format!("cannot write the metrics file {}", path.display())) {
         Ok(_) => exit,

@@ -31,7 +31,7 @@ impl<'a> Progress<'a> {
         bar.inc(1);
         let is_brief = ui.shows_results() && (bar.length().unwrap_or(0) > SCREENFUL || outcome.reason.is_some());
         let line = |page: &mut Page| report::run::finished(page, outcome);
-        match ui.is_json {
+        match ui.is_document() {
             _ if is_brief && outcome.state != State::Failed => {}
             true if ui.is_quiet => {}
             true => ui.show(line),

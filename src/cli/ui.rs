@@ -52,13 +52,14 @@ fn look(term: &Term, color: ColorChoice) -> Look {
         ColorChoice::Auto => term.features().colors_supported() && !is_unwanted,
         choice => choice == ColorChoice::Always,
     };
-    Look { has_colour, width: term.is_term().then(|| term.size().1.into()) }
+    Look { has_colour, width: term.is_term().then(|| term.size().1.into()), is_markdown: false }
 }
 
 impl Ui {
     pub fn new(args: &OutputArgs, configured: Option<ColorChoice>) -> Self {
         let color = args.color.or(configured).unwrap_or_default();
         let [out, err] = [Term::stdout(), Term::stderr()].map(|term| look(&term, color));
+        let out = if args.output == Format::Markdown { Look::MARKDOWN } else { out };
         console::set_colors_enabled_stderr(err.has_colour);
         if args.verbose && log::set_logger(&Logger).is_ok() {
             log::set_max_level(log::LevelFilter::Debug);
@@ -70,6 +71,11 @@ impl Ui {
     /// Whether there is a person to ask.
     pub fn is_interactive(&self) -> bool {
         io::stdin().is_terminal() && self.err.width.is_some()
+    }
+
+    /// Whether stdout is a document, in which lines of progress have no place.
+    pub fn is_document(&self) -> bool {
+        self.is_json || self.out.is_markdown
     }
 
     /// Whether text results reach the person at the terminal.

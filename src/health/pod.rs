@@ -141,6 +141,10 @@ impl RawPod<'_> {
         self.metadata.labels.iter().find(|(name, _)| name.0 == key).map(|(_, value)| &*value.0)
     }
 
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.metadata.labels.iter().map(|(key, value)| (&*key.0, &*value.0))
+    }
+
     /// `None` for a pod that says nothing about the service: a Job's, or one that is finished or terminating.
     pub fn summary(&self) -> Option<Pod> {
         let Self { metadata, spec, status } = self;

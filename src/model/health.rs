@@ -67,6 +67,9 @@ pub enum HealthLabel {
 }
 
 impl HealthLabel {
+    pub const ALL: [Self; 6] =
+        [Self::Ready, Self::Unverified, Self::NotAwaited, Self::Updating, Self::NotReady, Self::Failed];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Ready => "ready",

@@ -53,6 +53,10 @@ impl RawObject<'_> {
         &self.metadata.resource_version
     }
 
+    pub fn is_being_deleted(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
     pub fn decode(self) -> Result<Object, Diagnostic> {
         let decode_all = |parts: [(&str, Option<&RawValue>); 2]| {
             let present = parts.into_iter().filter_map(|(key, raw)| Some((key, raw?)));

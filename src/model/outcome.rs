@@ -96,6 +96,8 @@ pub struct Outcome {
     pub state: State,
     pub reason: Option<Diagnostic>,
     pub health: Option<HealthLabel>,
+    /// What was wrong when its health was read, redacted. See `health_reason`.
+    pub health_cause: Option<Box<str>>,
     pub change: Change,
     /// This run wrote the change, or cannot rule that out.
     pub is_written: bool,
@@ -119,6 +121,7 @@ impl Outcome {
             state,
             reason,
             health: None,
+            health_cause: None,
             change: Change::default(),
             is_written: false,
             notes: Vec::new(),
@@ -131,5 +134,34 @@ impl Outcome {
 
     pub fn set(&mut self, state: State, reason: impl Into<Option<Diagnostic>>) {
         (self.state, self.reason) = (state, reason.into());
+    }
+
+    /// The health of one that is being deleted, or is not the portal's, is nobody's concern.
+    pub fn should_be_running(&self) -> bool {
+        !matches!(self.state, State::Deleting | State::Stuck | State::Unmanaged)
+    }
+
+    pub fn is_unhealthy(&self) -> bool {
+        self.should_be_running() && matches!(self.health, Some(HealthLabel::NotReady | HealthLabel::Failed))
+    }
+
+    /// Why it is not healthy, unless it has passed since that was read.
+    pub fn health_reason(&self) -> Option<&str> {
+        let is_current =
+            matches!(self.health, Some(HealthLabel::NotReady | HealthLabel::Failed | HealthLabel::Updating));
+        self.health_cause.as_deref().filter(|_| is_current)
+    }
+
+    /// Whether `--yes` leaves its change alone, as it does over `--max-changes` or behind an unverified canary.
+    pub fn awaits_approval(&self) -> bool {
+        self.state == State::Drifted && self.reason.is_some()
+    }
+
+    pub fn needs_person(&self) -> bool {
+        self.state.exit() == Exit::Trouble || self.awaits_approval()
+    }
+
+    pub fn needs_attention(&self) -> bool {
+        self.needs_person() || self.is_unhealthy()
     }
 }

@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use super::{FieldValue, LastWrite, LiveInstance, Planner, ProposedChange, annotation::Annotation};
 use crate::{
     health::status,
-    model::{Diagnostic, HOLD_ANNOTATION, Health, InstanceId, Object, Outcome, Row, State, redact::mask_text, text},
-    profile::{DesiredField, compare::scalar_text},
+    model::{
+        Change, Diagnostic, HOLD_ANNOTATION, Health, InstanceId, Object, Outcome, Row, State, redact::mask_text, text,
+    },
+    profile::{Context, DesiredField, PodQuery, compare::scalar_text},
 };
 
 const STUCK_AFTER: Duration = Duration::from_secs(3600);
@@ -19,6 +21,8 @@ pub struct InstancePlan {
     pub outcome: Outcome,
     /// Absent where there is nothing to write and no part in a rollout, which keeps a large fleet small.
     pub detail: Option<Box<Detail>>,
+    /// See [`super::Rules::locates_pods`].
+    pub pods: Option<Box<PodQuery>>,
 }
 
 #[derive(Clone)]
@@ -60,7 +64,7 @@ impl From<Blocker> for (State, Diagnostic) {
 
 impl From<Outcome> for InstancePlan {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, detail: None }
+        Self { outcome, detail: None, pods: None }
     }
 }
 
@@ -160,6 +164,7 @@ impl Planner {
         let last_set = change.intended().filter_map(|field| Some((field.path.clone(), live.last_set(&field.path)?)));
         let outcome = Outcome {
             health: Some(health.label()),
+            health_cause: self.health_cause(&instance, &change, &health),
             version: profile.versions.iter().find_map(|path| Some(scalar_text(live.get(path)?)?.into())),
             last_set: last_set.collect(),
             change,
@@ -167,12 +172,19 @@ impl Planner {
             is_validated,
             ..Outcome::new(instance.row.clone(), state, reason)
         };
+        let pods = profile.pods.as_ref().filter(|_| self.rules.locates_pods);
+        let pods = pods.and_then(|pods| pods.query(&Context::new(&instance.row, live))).map(Box::new);
         let is_in_rollout = !matches!(annotation, Ok(None)) || self.known.members.contains_key(&instance.row.id);
         let is_needed = !outcome.change.is_empty() || is_in_rollout || self.is_undoing() || self.rules.keeps_objects;
         let desired = (proposal.is_desired_known || self.is_undoing()).then_some(desired);
         let detail =
             is_needed.then(|| Box::new(Detail { instance, desired, annotation, last_write, is_writable, lasting }));
-        InstancePlan { outcome, detail }
+        InstancePlan { outcome, detail, pods }
+    }
+
+    /// What speaks against the instance's health, as it may be printed.
+    pub fn health_cause(&self, instance: &LiveInstance, change: &Change, health: &Health) -> Option<Box<str>> {
+        (!health.is_healthy()).then(|| self.secrets(instance, change).redact(health.describe()).into())
     }
 
     fn deletion(&self, LiveInstance { row, live, .. }: &LiveInstance, now: Timestamp) -> Option<(State, Diagnostic)> {

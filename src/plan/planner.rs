@@ -33,6 +33,8 @@ pub struct Rules {
     pub set: Vec<DesiredField>,
     /// Whether each plan keeps its object, also where there is nothing to write.
     pub keeps_objects: bool,
+    /// Whether each plan says where its instance's pods are.
+    pub locates_pods: bool,
 }
 
 pub struct Planner {

@@ -40,6 +40,10 @@ impl Pods {
         is_dns_label(&namespace).then_some(PodQuery { namespace, selector })
     }
 
+    pub fn has_selector(&self) -> bool {
+        self.selector.is_some()
+    }
+
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         [&self.namespace].into_iter().chain(&self.selector)
     }

@@ -14,15 +14,20 @@ const CONTEXT: usize = 2;
 const LONG: usize = 40;
 
 pub fn change(page: &mut Page, change: &Change) {
+    change_with_history(page, change, &|_| None);
+}
+
+/// `history` says where a field's old value came from.
+pub fn change_with_history(page: &mut Page, change: &Change, history: &dyn Fn(&FieldPath) -> Option<String>) {
     let mut shown = Vec::new();
     for field in &change.fields {
         let mut parents = labels(&field.path);
         let Some(label) = parents.pop() else { continue };
         let shared = parents.iter().zip(&shown).take_while(|(a, b)| a == b).count();
         for (depth, parent) in parents.iter().enumerate().skip(shared) {
-            page.line(&[(Tone::Faint, &format!("    {}{parent}:", "  ".repeat(depth)))]);
+            page.diff_line(&[(Tone::Faint, &format!("    {}{parent}:", "  ".repeat(depth)))]);
         }
-        leaf(page, field, &label, &"  ".repeat(parents.len()));
+        leaf(page, field, &label, &"  ".repeat(parents.len()), history(&field.path));
         shown = parents;
     }
 }
@@ -39,7 +44,7 @@ fn labels(path: &FieldPath) -> Vec<String> {
     labels
 }
 
-fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str) {
+fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str, history: Option<String>) {
     let [old, new] = field.masked().map(|value| {
         let json =
             value.as_ref().and_then(Value::as_str).filter(|_| field.path.is_annotation()).and_then(embedded_json);
@@ -59,6 +64,8 @@ fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str) {
     };
     let first = |wanted| rows.iter().position(|(tag, _)| *tag == Some(wanted));
     let commented = first(ChangeTag::Insert).or_else(|| first(ChangeTag::Delete));
+    let removed = first(ChangeTag::Delete);
+    let history = history.map(|history| format!("{}{history}", if removed == commented { "; " } else { "    # " }));
     for (place, (tag, pieces)) in rows.iter().enumerate() {
         let (sign, tone, marked) = match tag {
             Some(ChangeTag::Delete) => ("  - ", Tone::Bad, Tone::BadMarked),
@@ -68,7 +75,8 @@ fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str) {
         let mut spans = vec![(tone, sign), (Tone::Plain, indent)];
         spans.extend(pieces.iter().map(|(differs, piece)| (if *differs { marked } else { tone }, piece.as_str())));
         spans.extend((commented == Some(place)).then_some((Tone::Faint, comment.as_str())));
-        page.line(&spans);
+        spans.extend(history.as_deref().filter(|_| removed == Some(place)).map(|history| (Tone::Faint, history)));
+        page.diff_line(&spans);
     }
 }
 

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::run::Targets;
+use super::{last_set, run::Targets, services::ServiceSummary};
 use crate::{
     config::StageRule,
-    model::{Column, FieldChange, HealthLabel, InstanceId, Outcome, State, text::printable},
+    model::{Column, HealthLabel, InstanceId, Outcome, State, redact::mask_text, text::printable},
 };
 
 pub const VERSION: u32 = 1;
@@ -22,6 +22,9 @@ pub struct Document<'a> {
     control_planes: BTreeMap<&'a str, &'a str>,
     validated: bool,
     summary: BTreeMap<State, usize>,
+    /// Only `status` has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub services: Option<&'a [ServiceSummary]>,
     instances: Vec<Instance<'a>>,
 }
 
@@ -42,16 +45,24 @@ struct Instance<'a> {
     reason: Option<&'a str>,
     hint: Option<&'a str>,
     health: Option<HealthLabel>,
-    #[serde(serialize_with = "masked")]
-    changes: &'a [FieldChange],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    health_reason: Option<&'a str>,
+    #[serde(serialize_with = "changes")]
+    changes: &'a Outcome,
     notes: &'a [String],
 }
 
-fn masked<S: serde::Serializer>(fields: &&[FieldChange], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(fields.iter().map(FieldChange::to_masked_json))
+fn changes<S: serde::Serializer>(outcome: &&Outcome, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(outcome.change.fields.iter().map(|field| {
+        let mut change = field.to_masked_json();
+        if let Some(last) = last_set::of(outcome, &field.path) {
+            change["last_set"] = json!({"manager": mask_text(&last.manager), "time": last.time});
+        }
+        change
+    }))
 }
 
-/// Whose health a document gives.
+/// Whose health a document gives, besides that of the unhealthy.
 #[derive(Clone, Copy, PartialEq)]
 pub enum HealthOf {
     Written,
@@ -76,8 +87,11 @@ impl<'a> Document<'a> {
             written: outcome.is_written,
             reason: outcome.reason.as_ref().map(|reason| reason.message.as_str()),
             hint: outcome.reason.as_ref().and_then(|reason| reason.hint.as_deref()),
-            health: outcome.health.filter(|_| outcome.is_written || health_of == HealthOf::All),
-            changes: &outcome.change.fields,
+            health: outcome
+                .health
+                .filter(|_| outcome.is_written || outcome.is_unhealthy() || health_of == HealthOf::All),
+            health_reason: outcome.health_reason().filter(|_| outcome.is_unhealthy() || health_of == HealthOf::All),
+            changes: outcome,
             notes: &outcome.notes,
         };
         let mut summary = BTreeMap::new();
@@ -89,6 +103,7 @@ impl<'a> Document<'a> {
             control_planes: targets.servers.iter().map(|(name, url)| (name.as_str(), url.as_str())).collect(),
             validated: targets.is_validated && outcomes.iter().all(|outcome| outcome.is_validated),
             summary,
+            services: None,
             instances: outcomes.iter().map(instance).collect(),
         }
     }

@@ -2,6 +2,7 @@
 
 use console::Style;
 
+use super::markdown;
 use crate::model::{
     Diagnostic, Exit, State,
     text::{self, printable},
@@ -13,6 +14,11 @@ pub struct Look {
     pub has_colour: bool,
     /// `None` for a file or a pipe, where a message stays on one line.
     pub width: Option<usize>,
+    pub is_markdown: bool,
+}
+
+impl Look {
+    pub const MARKDOWN: Self = Self { has_colour: false, width: None, is_markdown: true };
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,15 +67,27 @@ pub type Span<'a> = (Tone, &'a str);
 pub struct Page {
     look: Look,
     text: String,
+    /// In Markdown, the language and the lines of the code block that is being collected.
+    code: Option<(&'static str, String)>,
 }
 
 impl Page {
     pub fn new(look: Look) -> Self {
-        Self { look, text: String::new() }
+        Self { look, text: String::new(), code: None }
     }
 
-    pub fn into_text(self) -> String {
+    pub fn into_text(mut self) -> String {
+        self.end_code();
         self.text
+    }
+
+    pub fn width(&self) -> Option<usize> {
+        self.look.width
+    }
+
+    /// How many lines of a screen it fills so far. Markdown is not for one.
+    pub fn lines(&self) -> usize {
+        if self.look.is_markdown { 0 } else { self.text.lines().count() }
     }
 
     pub fn has_room_for(&self, columns: usize) -> bool {
@@ -78,13 +96,39 @@ impl Page {
 
     /// One line, however long.
     pub fn line(&mut self, spans: &[Span]) {
+        self.verbatim("text", &self.paint(spans));
+    }
+
+    /// A line that starts with two spaces, and then its sign or another space.
+    pub fn diff_line(&mut self, spans: &[Span]) {
         let line = self.paint(spans);
-        self.text.push_str(line.trim_end_matches(' '));
-        self.text.push('\n');
+        // Markdown colours a line by its first character.
+        self.verbatim("diff", if self.look.is_markdown { &line[2..] } else { &line });
+    }
+
+    fn verbatim(&mut self, language: &'static str, line: &str) {
+        if self.code.as_ref().is_some_and(|(open, _)| *open != language) {
+            self.end_code();
+        }
+        let text = match self.look.is_markdown {
+            true => &mut self.code.get_or_insert((language, String::new())).1,
+            false => &mut self.text,
+        };
+        text.push_str(line.trim_end_matches(' '));
+        text.push('\n');
+    }
+
+    fn end_code(&mut self) {
+        if let Some((language, lines)) = self.code.take() {
+            self.text += &markdown::code_block(language, &lines);
+        }
     }
 
     pub fn blank(&mut self) {
-        self.text.push('\n');
+        match self.look.is_markdown {
+            true => self.end_code(),
+            false => self.text.push('\n'),
+        }
     }
 
     /// Prose, which a terminal gets in lines that fit it.
@@ -93,6 +137,11 @@ impl Page {
     }
 
     fn hanging(&mut self, first: usize, rest: usize, spans: &[Span]) {
+        if self.look.is_markdown {
+            self.end_code();
+            let bullet = if first > 0 { "- " } else { "" };
+            return self.text.push_str(&format!("{bullet}{}\n\n", markdown::inline(spans)));
+        }
         let (first, rest) = (" ".repeat(first), " ".repeat(rest));
         let line = self.paint(spans);
         let Some(width) = self.look.width else { return self.text.push_str(&format!("{first}{line}\n")) };
@@ -105,7 +154,6 @@ impl Page {
 
     /// `lead`, the message, and the hint below them.
     pub fn diagnostic(&mut self, lead: &[Span], diagnostic: &Diagnostic) {
-        let length = |spans: &[Span]| spans.iter().map(|(_, text)| console::measure_text_width(text)).sum::<usize>();
         let whole = [lead, &[(Tone::Plain, &diagnostic.message)]].concat();
         match self.look.width.is_some_and(|width| length(&whole) > width && length(lead) > width / 3) {
             true => {
@@ -122,12 +170,33 @@ impl Page {
         lines.for_each(|line| self.line(&[(Tone::Plain, "      "), (Tone::Plain, &line.replace('\t', "  "))]));
     }
 
+    /// `lead` and a message in at most two lines, for which the message may be cut.
+    pub fn brief(&mut self, lead: &[Span], message: &str) {
+        let whole = [lead, &[(Tone::Plain, message)]].concat();
+        match self.look.width.filter(|width| length(&whole) > *width) {
+            Some(width) => {
+                self.line(lead);
+                let message = printable(message);
+                self.line(&[
+                    (Tone::Plain, "    "),
+                    (Tone::Plain, &console::truncate_str(&message, width.max(20) - 4, "…")),
+                ]);
+            }
+            None => self.prose(0, &whole),
+        }
+    }
+
     pub fn note(&mut self, note: &str) {
         self.prose(4, &[(Tone::Note, "note: "), (Tone::Plain, note)]);
     }
 
     /// Columns as wide as their widest cell.
     pub fn table<const N: usize>(&mut self, indent: usize, rows: &[[(Tone, String); N]]) {
+        let has_heading = rows.first().is_some_and(|row| row.iter().all(|(tone, _)| *tone == Tone::Strong));
+        if self.look.is_markdown && has_heading {
+            self.end_code();
+            return self.text.push_str(&markdown::table(rows));
+        }
         let width = |cell: &str| console::measure_text_width(&printable(cell));
         let widths: [_; N] =
             std::array::from_fn(|column| rows.iter().map(|row| width(&row[column].1)).max().unwrap_or(0));
@@ -158,4 +227,8 @@ impl Page {
         }
         line
     }
+}
+
+fn length(spans: &[Span]) -> usize {
+    spans.iter().map(|(_, text)| console::measure_text_width(text)).sum()
 }

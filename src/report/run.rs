@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use super::{Page, Tone, groups};
+use super::{Page, Tone};
 use crate::{
     config::StageRule,
-    model::{Outcome, RunId, State},
+    model::{Diagnostic, Outcome, RunId, State, text},
     run::Session,
 };
 
@@ -47,19 +47,29 @@ pub fn targets(page: &mut Page, targets: &Targets) {
 
 /// `drifted` is the word for instances that differ and that nothing holds back.
 pub fn summary<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outcome>, drifted: &str) {
-    let mut counts = BTreeMap::new();
-    for Outcome { state, reason, .. } in outcomes {
+    let mut counts: BTreeMap<_, (usize, usize)> = BTreeMap::new();
+    for outcome @ Outcome { state, reason, .. } in outcomes {
         let word = match state {
             State::Drifted if reason.is_none() => drifted,
             State::InSync => "in sync",
             other => other.name(),
         };
-        *counts.entry((*state != State::Applied, *state != State::Drifted, *state, word)).or_default() += 1;
+        let (all, unhealthy) =
+            counts.entry((*state != State::Applied, *state != State::Drifted, *state, word)).or_default();
+        *all += 1;
+        *unhealthy += usize::from(outcome.is_unhealthy() && *state != State::Failed);
     }
     if counts.is_empty() {
         return page.line(&[(Tone::Plain, "no instances")]);
     }
-    page.tally(counts.into_iter().map(|((.., state, word), count)| (Tone::of(state), count, word)));
+    let mut parts = Vec::new();
+    for ((.., state, word), (all, unhealthy)) in counts {
+        parts.push(match unhealthy {
+            0 => (Tone::of(state), all, word.to_owned()),
+            _ => (Tone::Bad, all, format!("{word} ({} unhealthy)", text::number(unhealthy))),
+        });
+    }
+    page.tally(parts.iter().map(|(tone, count, what)| (*tone, *count, what.as_str())));
 }
 
 /// The line for an instance that a rollout has finished with.
@@ -72,22 +82,12 @@ pub fn finished(page: &mut Page, outcome: &Outcome) {
     page.prose(0, &[(Tone::of(outcome.state), &state), (Tone::Plain, &id), (Tone::Faint, detail)]);
 }
 
-/// Every instance's state and health, then the reasons.
-pub fn status(page: &mut Page, outcomes: &[&Outcome], expand: bool) {
-    let heading = ["INSTANCE", "SERVICE", "STATE", "HEALTH"].map(|title| (Tone::Strong, title.to_owned()));
-    let rows = outcomes.iter().filter(|outcome| outcome.state != State::Unknown).map(|outcome| {
-        [
-            (Tone::Plain, outcome.row.id.to_string()),
-            (Tone::Plain, outcome.row.service().to_owned()),
-            (Tone::of(outcome.state), outcome.state.name().to_owned()),
-            (Tone::Plain, outcome.health.map_or("-", |health| health.name()).to_owned()),
-        ]
-    });
-    page.table(0, &[heading].into_iter().chain(rows).collect::<Vec<_>>());
-    page.blank();
-    let explained = outcomes.iter().copied().filter(|outcome| outcome.reason.is_some());
-    groups::draw_notable(page, explained, groups::Grouping { expand, shows_changes: false });
-    summary(page, outcomes.iter().copied(), "drifted");
+/// The halts that no instance's reason names, as when the failed instance is gone.
+pub fn halts<'a>(page: &mut Page, halts: &[Diagnostic], outcomes: impl Iterator<Item = &'a Outcome> + Clone) {
+    for halt in halts.iter().filter(|halt| !outcomes.clone().any(|outcome| outcome.reason.as_ref() == Some(halt))) {
+        page.diagnostic(&[(Tone::Bad, "halt: ")], halt);
+        page.blank();
+    }
 }
 
 /// `earlier` are the runs whose pending instances this one took over.

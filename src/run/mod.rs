@@ -10,6 +10,7 @@ mod config_rules;
 mod demand;
 mod execute;
 mod guards;
+mod health;
 mod known;
 mod preview;
 mod review;

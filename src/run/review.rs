@@ -190,7 +190,7 @@ impl<'a> Review<'a> {
         let (mut watched, mut looks, at) = (Vec::new(), Vec::new(), self.session.now());
         let rollouts = self.session.shared().rollouts.values().filter(|_| !self.is_undoing());
         for (id, member) in rollouts.flat_map(|rollout| rollout.members()).filter(|(_, member)| member.is_watched()) {
-            let Some(InstancePlan { outcome, detail }) = InstancePlan::find(&self.plans, id) else { continue };
+            let Some(InstancePlan { outcome, detail, .. }) = InstancePlan::find(&self.plans, id) else { continue };
             let observation = match (detail, outcome.state, &outcome.reason) {
                 (Some(detail), ..) => {
                     let has_row = self.session.row(id).is_some();

@@ -60,7 +60,11 @@ pub async fn fetch(
                             take(row.clone(), item.decode().map_err(Error::from));
                         }
                     }
-                    None => unmanaged.into_iter().for_each(|found| found.add(api.id(item.namespace(), item.name()))),
+                    None => {
+                        if let Some(found) = unmanaged {
+                            found.add(api.id(item.namespace(), item.name()), item);
+                        }
+                    }
                 }
             }
         };

@@ -2,6 +2,7 @@
 
 mod dry_run;
 mod fetch;
+mod fleet_health;
 mod instance;
 mod locate;
 mod observe;
@@ -11,6 +12,7 @@ mod unmanaged;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use fetch::fetch;
+pub use fleet_health::{PodFinding, PodLists};
 use futures::{StreamExt, channel::mpsc, future::join_all};
 pub use instance::CONFLICT_TRIES;
 use jiff::Timestamp;

@@ -1,16 +1,18 @@
 //! Finds objects that the portal does not list.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, PoisonError},
 };
 
 use futures::future::{join_all, try_join_all};
+use jiff::Timestamp;
 
 use super::{Scanner, fetch::fetch};
 use crate::{
     cluster::{Api, Cluster, Error},
-    model::{Diagnostic, InstanceId, Kind, Row},
+    model::{Diagnostic, InstanceId, Kind, Object, Outcome, RawObject, Row, State},
+    plan::{LiveInstance, Moment},
 };
 
 #[derive(Default)]
@@ -18,7 +20,8 @@ pub struct Unmanaged(Mutex<Found>);
 
 #[derive(Default)]
 pub struct Found {
-    pub ids: BTreeSet<InstanceId>,
+    /// The object is kept only if it is being deleted.
+    pub objects: BTreeMap<InstanceId, Option<Box<Object>>>,
     /// Lists that the role does not allow.
     pub forbidden: Vec<Diagnostic>,
     /// Lists that failed for another reason.
@@ -26,8 +29,9 @@ pub struct Found {
 }
 
 impl Unmanaged {
-    pub(super) fn add(&self, id: InstanceId) {
-        self.with(|found| found.ids.insert(id));
+    pub(super) fn add(&self, id: InstanceId, object: RawObject) {
+        let kept = object.is_being_deleted().then(|| object.decode().ok()).flatten();
+        self.with(|found| found.objects.insert(id, kept.map(Box::new)));
     }
 
     pub(super) fn add_gap(&self, error: &Error) {
@@ -53,6 +57,19 @@ pub fn kinds_of(rows: &[Arc<Row>]) -> BTreeSet<Arc<Kind>> {
 }
 
 impl Scanner {
+    /// The outcome for an object that has no row. The portal often drops the row as soon as it has asked for a deletion.
+    pub fn without_row(&self, row: Arc<Row>, being_deleted: Option<Box<Object>>) -> Outcome {
+        let unmanaged = Outcome::new(row.clone(), State::Unmanaged, None);
+        let Some(live) = being_deleted else { return unmanaged };
+        let (instance, now) = (LiveInstance { row, live: *live, secrets: Vec::new() }, Timestamp::now());
+        let proposal = self.planner.propose(&instance, None, now);
+        let outcome = self.planner.classify(instance, proposal, None, Moment::BeforeApproval, now).outcome;
+        match outcome.state {
+            State::Stuck => Outcome { state: State::Stuck, reason: outcome.reason, ..unmanaged },
+            _ => unmanaged,
+        }
+    }
+
     /// Lists the kinds on a control plane that a scan of `scanned` does not.
     pub async fn list_other_kinds(
         &self,

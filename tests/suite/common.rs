@@ -129,3 +129,8 @@ pub fn repository_file(path: &str) -> String {
     let path = format!("{}/{path}", env!("CARGO_MANIFEST_DIR"));
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"))
 }
+
+/// A diff without the comments on who set the old values, since those hold times.
+pub fn without_last_set(diff: &str) -> String {
+    regex::Regex::new("    # set by .*").unwrap().replace_all(diff, "").into_owned()
+}

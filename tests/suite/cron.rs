@@ -11,7 +11,7 @@ fn quiet_prints_nothing_unless_there_is_something_to_report() {
     world.instance(Kind::CODEY, "held").annotation("reconcile/hold", "audit").create();
     ask_for(&world, "15.0.0");
     world.run(&["--diff", "-q"]).assert_code(1).assert_contains("2 to update");
-    let applied = world.run(&["--yes", "-q"]).assert_code(0).assert_contains("2 applied");
+    let applied = world.run(&["--yes", "-q", "--no-wait"]).assert_code(0).assert_contains("2 applied");
     assert_eq!(applied.stderr, "");
 
     for command in [&["--yes"][..], &["--diff"], &["status", "--service", "codey"], &["check"]] {
@@ -19,12 +19,13 @@ fn quiet_prints_nothing_unless_there_is_something_to_report() {
     }
 }
 
-fn metrics(world: &World, more: &[&str], code: i32) -> String {
+#[track_caller]
+pub fn metrics(world: &World, more: &[&str], code: i32) -> String {
     world.run(&[&["--metrics-file", "reconcile.prom"], more].concat()).assert_code(code);
     std::fs::read_to_string(world.home().join("reconcile.prom")).unwrap()
 }
 
-fn value<'a>(metrics: &'a str, series: &str) -> &'a str {
+pub fn value<'a>(metrics: &'a str, series: &str) -> &'a str {
     metrics
         .lines()
         .find_map(|line| line.strip_prefix(series)?.strip_prefix(' '))
@@ -40,7 +41,7 @@ fn metrics_count_instances_and_keep_the_last_success_through_failed_runs() {
     ask_for(&world, "15.0.0");
     assert_eq!(value(&metrics(&world, &["--yes", "--config", "absent"], 2), SUCCESS), "0");
 
-    let good = metrics(&world, &["--yes"], 0);
+    let good = metrics(&world, &["--yes", "--no-wait"], 0);
     assert_eq!(value(&good, r#"reconcile_instances{control_plane="zone-a",service="codey",state="applied"}"#), "2");
     assert_eq!(value(&good, r#"reconcile_instances{control_plane="zone-a",service="codey",state="failed"}"#), "0");
     assert_eq!(
@@ -54,11 +55,6 @@ fn metrics_count_instances_and_keep_the_last_success_through_failed_runs() {
     assert_eq!([value(&failed, SUCCESS), value(&failed, "reconcile_last_run_exit_code")], ["1234", "2"]);
     assert!(!failed.contains("reconcile_instances{"));
 
-    for alerted in
-        regex::Regex::new(r"reconcile_[a-z_]+").unwrap().find_iter(&repository_file("docs/deploy/alerts.yaml"))
-    {
-        assert_says(&good, &[&format!("# TYPE {} gauge", alerted.as_str())]);
-    }
     world
         .run(&["--diff", "--metrics-file", "absent/x.prom"])
         .assert_code(3)
@@ -70,7 +66,7 @@ fn a_reader_that_goes_away_stops_no_rollout_and_a_lost_result_is_no_success() {
     let world = world();
     let instances = fleet(&world, 3);
     ask_for(&world, "15.0.0");
-    world.program("sh", &["-c", &format!("{BINARY} --yes | true")]).run().assert_lacks("panicked");
+    world.program("sh", &["-c", &format!("{BINARY} --yes --no-wait | true")]).run().assert_lacks("panicked");
     assert_eq!(count_at(&instances, "15.0.0"), 3);
     world.program("sh", &["-c", &format!("{BINARY} --diff -o json > /dev/full")]).run().assert_code(3);
 }

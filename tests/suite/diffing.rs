@@ -218,7 +218,7 @@ fn within_a_list_or_a_text_only_what_differs_and_its_neighbours_are_shown() {
         - "tag-12"
         …
 "#;
-    world.run(&["--diff"]).assert_contains(expected);
+    assert_says(&without_last_set(&world.run(&["--diff"]).stdout), &[expected]);
 }
 
 #[test]

@@ -149,7 +149,9 @@ fn the_hardcoded_example_applies_and_the_json_example_is_the_real_output() {
     ask_for(&world, "15.0.0");
     let real = world.run_json(&["--diff", "--service", "codey"]).json();
     let mut documented: Value = serde_json::from_str(&blocks("docs/output.md", "json")[0]).unwrap();
-    for pointer in ["/portal", "/control_planes/zone-a", "/instances/0/namespace"] {
+    for pointer in
+        ["/portal", "/control_planes/zone-a", "/instances/0/namespace", "/instances/0/changes/0/last_set/time"]
+    {
         *documented.pointer_mut(pointer).unwrap() = real.pointer(pointer).unwrap().clone();
     }
     assert_eq!(documented, real);

@@ -117,7 +117,7 @@ codey · zone-b/acme/odd
 
 6 to update
 "#;
-    assert_eq!(body, expected);
+    assert_eq!(without_last_set(body), expected);
     assert_eq!(world.run(&["--diff", "--expand"]).stdout.matches("# hardcoded").count(), 6);
 }
 

@@ -18,13 +18,13 @@ fn the_fleet_shows_missing_and_unmanaged_instances_and_nothing_is_written() {
 
     let shown = world.run_json(&["status", "-n", &namespace]).assert_code(3);
     assert_eq!(shown.json()["summary"], json!({"missing": 1, "drifted": 1, "unmanaged": 2}));
-    assert_eq!(shown.instance("git")["health"], "unverified");
+    assert_eq!(shown.instance("git")["health"], "ready");
     let table = world.run(&["status", "-n", &namespace]).stdout;
     let row = |name: &str| {
         table.lines().find(|line| line.contains(name)).unwrap().split_whitespace().skip(1).collect::<Vec<_>>()
     };
-    assert_eq!(row("/git "), ["codey", "drifted", "unverified"]);
-    assert_eq!(row("/other-kind "), ["VSHNRedis", "unmanaged", "-"]);
+    assert_eq!(row("/git "), ["codey", "14.0.0", "drifted", "ready"]);
+    assert_eq!(row("/other-kind "), ["VSHNRedis", "-", "unmanaged", "-"]);
 
     assert_eq!(diff(&world).count("unmanaged"), 0);
     world.run_json(&["status", &strays[1].id()]).assert_code(0).assert_state("other-kind", "unmanaged");

@@ -140,7 +140,7 @@ async fn review<'a>(
     let options = args.options(app);
     let (allow, retry_failed, timeout) = (args.allowances(), args.retry_failed, options.timeout);
     let request = Request {
-        rules: Rules { only, allow, retry_failed, timeout, set, keeps_objects: false },
+        rules: Rules { only, allow, retry_failed, timeout, set, ..Rules::default() },
         options,
         max_changes: args.max_changes.or(app.defaults().max_changes),
         validates: !args.no_dry_run,
@@ -186,16 +186,10 @@ impl Apply<'_> {
         });
     }
 
-    /// The halts that no instance's reason names, as when the failed instance is gone.
     fn draw_halts(&self, page: &mut Page) {
-        for service in self.review.services().iter().filter(|_| !self.review.is_undoing()) {
-            let is_shown =
-                |halt: &Diagnostic| self.review.outcomes().any(|outcome| outcome.reason.as_ref() == Some(halt));
-            if let Some(halt) = service.halt().filter(|halt| !is_shown(halt)) {
-                page.diagnostic(&[(Tone::Bad, "halt: ")], &halt);
-                page.blank();
-            }
-        }
+        let services = self.review.services().iter().filter(|_| !self.review.is_undoing());
+        let halts: Vec<_> = services.filter_map(|service| service.halt()).collect();
+        report::run::halts(page, &halts, self.review.outcomes());
     }
 
     /// Whether to go ahead. With nothing to approve, pending instances are watched without a question.
@@ -273,6 +267,6 @@ impl Apply<'_> {
             let run = run.filter(|_| outcomes.iter().any(|outcome| outcome.is_written));
             self.app.ui.json(&Document::new(&self.targets, run.map(|run| &**run), &outcomes, HealthOf::Written));
         }
-        self.app.conclude(&self.review.session, &outcomes)
+        self.app.conclude(&self.review, &outcomes)
     }
 }

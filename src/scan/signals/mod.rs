@@ -2,6 +2,7 @@
 
 mod access;
 mod composites;
+mod pod_list;
 mod pods;
 mod probe;
 
@@ -13,6 +14,7 @@ use std::{
 
 use access::Access;
 use futures::future::join_all;
+pub use pod_list::PodList;
 use probe::Prober;
 pub use probe::exit_with_probes;
 use tokio::time::{Instant, sleep_until};

@@ -15,7 +15,7 @@ use crate::{
 
 /// The instances whose pods are in one namespace, by their places in the call.
 #[derive(Default)]
-struct Namespace {
+pub struct Namespace {
     selectors: Vec<(usize, LabelSelector)>,
     /// Which selectors to try on a pod that has a label, by its key and value. Thousands can share a namespace.
     by_label: HashMap<String, HashMap<String, Vec<usize>>>,
@@ -29,9 +29,21 @@ pub async fn read(
     instances: &[(&Profile, &LiveInstance)],
     pace: Option<&Pace>,
 ) -> Vec<Found<Vec<Pod>>> {
+    let query = |(profile, instance): &(&Profile, &LiveInstance)| {
+        profile.pods.as_ref()?.query(&Context::new(&instance.row, &instance.live))
+    };
+    read_queries(cluster, access, instances.iter().map(query).collect(), pace).await
+}
+
+pub async fn read_queries(
+    cluster: &Arc<Cluster>,
+    access: &Access,
+    queries: Vec<Option<PodQuery>>,
+    pace: Option<&Pace>,
+) -> Vec<Found<Vec<Pod>>> {
     let api = cluster.pods();
-    let namespaces = namespaces(instances);
-    let mut results: Vec<Found<Vec<Pod>>> = vec![Ok(None); instances.len()];
+    let mut results: Vec<Found<Vec<Pod>>> = vec![Ok(None); queries.len()];
+    let namespaces = namespaces(queries);
 
     let mut pods = Vec::new();
     let take = |json: &str| {
@@ -54,10 +66,9 @@ pub async fn read(
     results
 }
 
-fn namespaces(instances: &[(&Profile, &LiveInstance)]) -> BTreeMap<String, Namespace> {
+pub fn namespaces(queries: impl IntoIterator<Item = Option<PodQuery>>) -> BTreeMap<String, Namespace> {
     let mut namespaces = BTreeMap::<_, Namespace>::new();
-    for (place, (profile, instance)) in instances.iter().enumerate() {
-        let query = profile.pods.as_ref().and_then(|pods| pods.query(&Context::new(&instance.row, &instance.live)));
+    for (place, query) in queries.into_iter().enumerate() {
         if let Some(PodQuery { namespace, selector }) = query {
             namespaces.entry(namespace).or_default().selectors.push((place, selector));
         }
@@ -101,12 +112,16 @@ impl Namespace {
         }
     }
 
+    /// The places of the instances that a pod with these labels belongs to.
+    pub fn owners<'a>(&self, label: impl Fn(&str) -> Option<&'a str> + Copy) -> impl Iterator<Item = usize> {
+        let indexed = self.by_label.iter().filter_map(move |(key, by_value)| by_value.get(label(key)?)).flatten();
+        let candidates = indexed.chain(&self.unindexed).map(|number| &self.selectors[*number]);
+        candidates.filter(move |(_, selector)| selector.matches(label)).map(|(place, _)| *place)
+    }
+
     fn assign(&self, pod: &RawPod, pods: &mut Vec<(usize, Pod)>) {
-        let indexed = self.by_label.iter().filter_map(|(key, by_value)| by_value.get(pod.label(key)?)).flatten();
-        for (place, selector) in indexed.chain(&self.unindexed).map(|number| &self.selectors[*number]) {
-            if selector.matches(|key| pod.label(key)) {
-                pods.extend(pod.summary().map(|pod| (*place, pod)));
-            }
+        for place in self.owners(|key| pod.label(key)) {
+            pods.extend(pod.summary().map(|pod| (place, pod)));
         }
     }
 
