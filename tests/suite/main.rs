@@ -1,6 +1,7 @@
 //! Tests of the real binary on real servers, and of the pure logic. One file for each behaviour.
 
 mod admission;
+mod alerts;
 mod appcat;
 mod bad_input;
 mod canary;
