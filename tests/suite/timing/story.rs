@@ -44,8 +44,8 @@ impl Team {
     /// Alice previews the version, puts it into the portal, and approves what was reviewed.
     fn approve(&self, timeout: &str) -> Output {
         let set = format!("{VERSION}=15.0.0");
-        let preview = self.run("alice", &["--diff", "--set", &set, "--save", "plan.json"]);
-        assert_says(&preview.assert_code(1).stdout, &["majorVersion: \"15.0.0\"", "4 instances"]);
+        let preview = self.run("alice", &["--diff", "--set", &set, "--save", "plan.json", "-o", "markdown"]);
+        assert_says(&preview.assert_code(1).stdout, &["```diff", "majorVersion: \"15.0.0\"", "4 instances"]);
         self.cron().assert_code(0);
         ask_for(&self.world, "15.0.0");
         assert_eq!(self.cron().assert_code(1).count("drifted"), 4);
