@@ -105,19 +105,27 @@ fn force_delete_goes_as_written() {
 }
 
 #[test]
-fn the_window_example_follows_an_appcat_maintenance_slot() {
-    let world = world();
-    let in_three_days = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(72);
-    let day = in_three_days.strftime("%A").to_string().to_lowercase();
-    let slot = json!({"maintenance": {"dayOfWeek": day, "timeOfDay": "22:30:00"}});
-    world.instance(Kind::POSTGRESQL, "with-slot").parameters(slot).create();
-    world.portal.set_hardcoded("postgresql", json!({VERSION: "16"}));
-    world.write_config(yaml_block("docs/stages.md", "dayOfWeek"));
+fn the_manual_has_every_key_and_alert_and_only_flags_that_exist() {
+    let all = |pattern: &str, text: &str| -> Vec<String> {
+        let found: Vec<_> = regex::Regex::new(pattern).unwrap().captures_iter(text).map(|it| it[1].into()).collect();
+        assert!(found.len() > 5, "{pattern}");
+        found
+    };
+    let example = repository_file("docs/config.example.yaml");
+    let alerts = repository_file("docs/deploy/alerts.yaml");
+    for (names, page) in [(all(r"(?m)^(\w+):", &example), "configuration"), (all(r"alert: (\w+)", &alerts), "on-call")]
+    {
+        let text = repository_file(&format!("docs/{page}.md"));
+        names.iter().for_each(|name| assert!(text.contains(&format!("| `{name}` |")), "{page}.md lacks {name}"));
+    }
+    // The tests of windows run the one in the example file.
+    assert!(example.contains(yaml_block("docs/stages.md", "dayOfWeek").trim_start_matches("windows:\n")));
 
-    let run = apply(&world, &[]).assert_code(0).assert_state("with-slot", "scheduled");
-    assert_eq!(run.instance("with-slot")["not_before"], in_three_days.strftime("%FT22:30:00Z").to_string());
-    world.add(Kind::POSTGRESQL, "without");
-    apply(&world, &["--instance", "without"]).assert_state("without", "applied");
+    let manual: String = pages().iter().map(|page| repository_file(page)).collect();
+    let flags = all(r"(--[a-z-]+)", &repository_file("docs/cli.md"));
+    for flag in all(r" (--[a-z-]+)", &all(r"`(reconcile [^`]+)`", &manual).join(" ")) {
+        assert!(flags.contains(&flag), "there is no flag {flag}");
+    }
 }
 
 #[test]
