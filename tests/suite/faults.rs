@@ -176,8 +176,7 @@ fn a_write_whose_result_cannot_be_learnt_is_unknown_halts_its_followers_and_can_
         }
         false => Fault::Pass,
     });
-    let applied =
-        apply_impatiently(&world, &["--request-timeout", "1s"]).assert_code(3).assert_state("git-0", "unknown");
+    let applied = apply(&world, &["--request-timeout", "1s"]).assert_code(3).assert_state("git-0", "unknown");
     assert_eq!([version(&instances[0]), version(&follower)], ["15.0.0", "14.0.0"]);
 
     proxy.heal();
