@@ -82,6 +82,26 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     spelt.into()
 }
 
+/// Foreign text in backticks, where Markdown, Slack and Mattermost see no markup and no mention.
+///
+/// They have no escape in common, so the characters that could end the span, or that act even
+/// inside one, are replaced by their look-alikes.
+pub fn code_span(foreign: &str) -> String {
+    let mut safe = String::new();
+    for c in foreign.chars() {
+        safe.push(match c {
+            '`' => '\'',
+            '<' => '‹',
+            '>' => '›',
+            // It starts a mention only where no word comes before it.
+            '@' if !safe.ends_with(|before: char| before.is_ascii_alphanumeric()) => '＠',
+            c => c,
+        });
+    }
+    // Two backticks in a row would open a longer span.
+    format!("`{}`", if safe.is_empty() { "-".into() } else { printable(&safe) })
+}
+
 /// At most `most` characters, with an ellipsis where text was cut.
 pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
     match text.char_indices().nth(most) {

@@ -1,9 +1,9 @@
 //! Markdown in which foreign text stays text.
 
 use super::page::{Span, Tone};
-use crate::model::text::printable;
+use crate::model::text::{code_span, printable};
 
-/// One line of text that GitHub, GitLab, Mattermost and Slack show as it is.
+/// One line of text that GitHub and GitLab show as text.
 ///
 /// A backslash would not stop a mention or a bare link, since those are found after parsing. A code span
 /// does, so each word that could mean something goes into one.
@@ -19,13 +19,8 @@ fn escape_word(word: &str) -> String {
     if core.is_empty() || (is_plain(core) && !is_list_marker) {
         return word.to_owned();
     }
-    // Chat has no way to put a backtick into a span, and Slack reads `<!here>` and `<url|text>` even inside one.
-    let mut spelt = core.replace('`', "\\u0060");
-    if core.contains(['!', '@', '#', ':']) {
-        spelt = spelt.replace('<', "\\u003c");
-    }
     let before = &word[..word.len() - opened.len()];
-    format!("{before}`{spelt}`{}", &word[before.len() + core.len()..])
+    format!("{before}{}{}", code_span(core), &word[before.len() + core.len()..])
 }
 
 /// A dot or a colon is harmless only among digits, as in a version or a time.

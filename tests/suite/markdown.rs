@@ -76,7 +76,7 @@ proptest! {
                 event => prop_assert!(matches!(event, Event::Start(Tag::Paragraph) | Event::End(_)), "{}", markdown),
             }
         }
-        prop_assert_eq!(read.replace("\\u003c", "<"), text.split_whitespace().collect::<Vec<_>>().join(" "));
+        prop_assert_eq!(read.replace('‹', "<").replace('›', ">").replace('＠', "@"), text.split_whitespace().collect::<Vec<_>>().join(" "));
     }
 }
 
