@@ -71,6 +71,10 @@ pub fn outcome(plan: &InstancePlan, facts: &Facts) -> Outcome {
             if has_passed && facts.soak.is_some() && outcome.state == State::Busy && outcome.change.is_empty() {
                 outcome.set(State::InSync, None);
             }
+            let is_verified = member.is_none_or(|it| matches!(it.state, MemberState::Passed { is_verified: true, .. }));
+            if has_passed && is_verified && facts.soak.is_some() && outcome.health_reason().is_some() {
+                outcome.health = Some(HealthLabel::Ready);
+            }
         }
     }
     outcome

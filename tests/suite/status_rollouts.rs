@@ -113,3 +113,24 @@ fn changes_that_wait_for_different_windows_are_one_group_with_the_earliest_time(
     let text = world.run(&["status", "--service", "widget"]).stdout;
     assert_says(&text, &["0 of 3 done", "approved, and not started yet", &format!("a window, until {earliest}")]);
 }
+
+#[test]
+fn an_instance_that_passes_while_a_later_run_watches_it_is_no_longer_called_unhealthy() {
+    let world = world();
+    let instances = widgets(&world, "w", 1);
+    let controller = world.controller();
+    controller.set(Behaviour::fail());
+    world.portal.set_hardcoded("widget", json!({"spec.version": "2"}));
+    let command = [&["--yes"], &PATIENT[..]].concat();
+    let mut first = world.command(&command).spawn();
+    sandbox::eventually("it is down", || instances[0].condition("Ready")["status"] == "False");
+    first.signal(sandbox::Signal::INT);
+    first.wait().assert_code(130);
+    assert_says(service(&world, &[])["rollout"]["waits_for"].as_str().unwrap(), &["the next run", "/w-0 pass"]);
+
+    let second = world.command(&[&command[..], &["-o", "json"]].concat()).spawn();
+    second.expect("which an earlier run changed");
+    controller.heal("w-0");
+    let shown = second.wait().assert_code(0).assert_state("w-0", "in_sync");
+    assert_eq!(shown.instance("w-0")["health"], Value::Null);
+}
