@@ -90,7 +90,8 @@ fn a_halt_shows_when_its_instance_is_gone_and_is_unknown_without_the_store() {
     assert_eq!(service(&world, &[])["halted"], true);
 
     widgets(&world, "new", 1);
-    let no_store = ["--state-dir", &world.write("file", "")];
+    world.write("damaged/state.db", "not a database ".repeat(100));
+    let no_store = ["--state-dir", "damaged"];
     assert_eq!(service(&world, &no_store)["halted"], Value::Null);
     assert!(!metrics(&world, &[&["--diff"], &no_store[..]].concat(), 3).contains("reconcile_service_halted"));
 }
