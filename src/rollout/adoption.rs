@@ -87,7 +87,7 @@ pub(super) fn adopt(
     }
 
     let Some(write) = &found.annotation.write else { return };
-    if rollout.member(id).is_some_and(|known| known.write.run == *run || known.write.at >= time) {
+    if is_known(rollout, id, &found.annotation) {
         return;
     }
     join(rollout, &found.written);
@@ -111,12 +111,18 @@ pub(super) fn adopt(
         },
         watcher: run.clone(),
         unconfirmed: None,
+        confirmed_at: None,
     };
     apply(rollout, Event::Recorded { id, member: member.into(), who: "another state store" }, now);
     if write.failed {
         let verdict = Verdict::Failed(format!("run {run} saw it fail"));
         apply(rollout, Event::Judged { id, verdict, max_failures }, now);
     }
+}
+
+/// Whether the record has the write that the annotation is about, or a later one.
+fn is_known(rollout: &Rollout, id: &InstanceId, annotation: &Annotation) -> bool {
+    rollout.member(id).is_some_and(|known| known.write.run == annotation.run || known.write.at >= annotation.time)
 }
 
 /// The annotation that an instance should carry. `found` is the one that it has, and `undone` are
@@ -147,12 +153,26 @@ pub fn annotation_for(
             (is_unknown && !is_dismissed) || blocked.iter().any(|value| found.annotation.entry(value) == *entry)
         });
     }
-    if !undone.is_empty() {
-        annotation.add_rolled_back(undone);
+    annotation.add_rolled_back(undone);
+
+    let member = rollout.member(id).filter(|member| member.write.uid == uid);
+    // The annotation is the proof that a write has landed, so only the write itself may bring it.
+    let is_unproven = |member: &Member| member.unconfirmed.is_some() && member.write.run != *by.0;
+    // A rollback adopts nothing, so it must leave what another store says about other values.
+    let is_foreign = annotation.write.as_ref().is_some_and(|write| {
+        let is_undone = undone.iter().any(|value| write.values.contains(&annotation.entry(value)));
+        !undone.is_empty() && !is_undone && !is_known(rollout, id, &annotation)
+    });
+    let keeps_write = is_foreign || member.is_some_and(is_unproven);
+    // Its run and its time are those of its write, if it has one.
+    if !undone.is_empty() && (!keeps_write || annotation.write.is_none()) {
         (annotation.run, annotation.time) = (by.0.clone(), by.1);
     }
+    if keeps_write {
+        return annotation;
+    }
 
-    let member = rollout.member(id).filter(|member| member.write.uid == uid && member.needs_annotation());
+    let member = member.filter(|member| member.needs_annotation());
     annotation.write = member.map(|member| annotation::Write {
         failed: member.state == MemberState::Failed,
         halts: member.write.role == Role::Canary || member.halts(),

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     health::Baseline,
-    model::{InstanceId, RunId},
+    model::{Health, InstanceId, RunId},
     plan::FieldValue,
 };
 
@@ -104,7 +104,17 @@ impl Driver {
         let shown_at = self.assignment.demand.read_at;
         let then = Present { now: shown_at, ..present };
         for look in looks {
+            let was_pending = rollout.member(&look.id).is_some_and(Member::is_pending);
             self.observe(rollout, look.clone(), then);
+            // It may have lost its values to what the portal asks for now, and then can pass with that.
+            let has_other_values =
+                |it: &Member| matches!(&look.observation, Observation::Seen(seen) if !seen.shows_write(it));
+            if was_pending
+                && rollout.member(&look.id).is_some_and(|it| it.state == MemberState::Failed && has_other_values(it))
+            {
+                self.soaks.remove(&look.id);
+                self.observe(rollout, look.clone(), then);
+            }
             self.skip_or_supersede(rollout, look, then);
         }
         for (_, soak) in self.soaks.values_mut() {
@@ -123,11 +133,15 @@ impl Driver {
         let Some(member) = self.member_of(rollout, look, present).filter(|member| member.is_pending()) else { return };
         let Observation::Seen(sample) = &look.observation else { return };
         let is_rewritten = |it: &Candidate| it.id == look.id && it.subject.is_some() && !sample.is_as_asked;
-        let verdict = match sample.health.is_healthy() {
-            true if self.assignment.options.no_wait && member.unconfirmed.is_none() => Verdict::Skipped,
+        let verdict = match &sample.health {
+            health if health.is_healthy() && self.assignment.options.no_wait && member.unconfirmed.is_none() => {
+                Verdict::Skipped
+            }
             // The portal has been corrected, which need not wait for the rest of `--timeout`.
-            false if member.write.role == Role::Canary && self.assignment.candidates.iter().any(is_rewritten) => {
-                Verdict::Failed(sample.health.describe().to_owned())
+            Health::Unhealthy(why)
+                if member.write.role == Role::Canary && self.assignment.candidates.iter().any(is_rewritten) =>
+            {
+                Verdict::Failed(why.clone())
             }
             _ => return,
         };
@@ -163,7 +177,10 @@ impl Driver {
     pub fn observe(&mut self, rollout: &mut Rollout, look: Look, present: Present) {
         let Some(member) = self.member_of(rollout, &look, present) else { return };
         let Look { id, write, at, observation } = look;
-        let is_there = matches!(&observation, Observation::Seen(it) if it.holds.len() == member.write.values.len());
+        let is_there = matches!(&observation, Observation::Seen(it) if it.shows_write(member));
+        if !is_there && member.confirmed_at.is_some_and(|confirmed| at < confirmed) {
+            return;
+        }
         let (is_landing, is_orphan) =
             (is_there && member.unconfirmed.is_some(), member.is_pending() && member.watcher != self.assignment.run);
 
@@ -182,7 +199,7 @@ impl Driver {
             apply(rollout, Event::TakenOver { id: &id, by: run }, present.now);
         }
         if is_landing {
-            apply(rollout, Event::Landed { id: &id, seen: None }, present.now);
+            apply(rollout, Event::Landed { id: &id, seen: None }, at);
         }
         let verdict = match (policy, verdict) {
             // A rollback stops only for an instance that it has broken.
@@ -216,7 +233,8 @@ impl Driver {
     /// Records the writes that may start now, and returns them. At most `places` become pending.
     pub fn start(&mut self, rollout: &mut Rollout, places: usize, present: Present) -> Vec<(InstanceId, Action)> {
         let read_at = self.assignment.demand.read_at;
-        let is_written_since = |it: &Candidate| rollout.member(&it.id).is_some_and(|member| member.write.at > read_at);
+        let has_landed_since = |member: &Member| member.write.at > read_at && member.unconfirmed.is_none();
+        let is_written_since = |it: &Candidate| rollout.member(&it.id).is_some_and(has_landed_since);
         self.assignment.candidates.retain(|candidate| candidate.subject.is_some() || !is_written_since(candidate));
         if self.has_unseen(rollout, present) {
             self.waits.clear();
@@ -278,8 +296,11 @@ impl Driver {
         let mut served = Vec::new();
         if let Some(Member { write, .. }) = corrected {
             // What it failed with and keeps is still on trial.
+            let holds = corrected.and_then(|failed| self.soak(&candidate.id, failed)).map_or(&[][..], Soak::holds);
             let is_kept = |old: &&FieldValue| {
-                self.lacking.contains_key(old) && !candidate.values.iter().any(|new| new.path.overlaps(&old.path))
+                holds.contains(old)
+                    && self.lacking.contains_key(old)
+                    && !candidate.values.iter().any(|new| new.path.overlaps(&old.path))
             };
             values.extend(write.values.iter().filter(is_kept).cloned());
             served.clone_from(&write.served);
@@ -317,6 +338,7 @@ impl Driver {
                 generation: subject.generation,
                 previous: previous.cloned().map(Box::new),
             }),
+            confirmed_at: None,
         }
     }
 
@@ -334,30 +356,44 @@ impl Driver {
             self.lacking.entry(value.clone()).and_modify(|count| *count = count.saturating_sub(1));
         }
         let Some(member) = rollout.member(id).filter(|_| candidate.touches_spec()) else { return };
-        let is_blind = baseline.is_blind() && self.assignment.options.soak.is_none() && member.is_pending();
+        let is_blind = baseline.is_blind()
+            && self.assignment.options.soak.is_none()
+            && member.is_pending()
+            && candidate.fitness() != Fitness::Dormant;
+        let holds = member.write.values.clone();
         let served = [served, member.write.served.clone()].concat();
         self.soaks.insert(id.clone(), (member.write.at, Soak::default()));
         apply(rollout, Event::Landed { id, seen: Some((served, baseline)) }, now);
         if is_blind {
-            self.judge(rollout, id, Verdict::Unverified(super::soak::NO_SIGNAL.into()), now);
+            self.judge(rollout, id, Verdict::Unverified { why: super::soak::NO_SIGNAL.into(), holds }, now);
         }
     }
 
     /// The write is known not to have reached the object. It goes back into the queue as `again`, if given.
     pub fn not_written(&mut self, rollout: &mut Rollout, id: &InstanceId, again: Option<Candidate>, now: Timestamp) {
-        if self.writing.remove(id).is_some_and(|candidate| candidate.touches_spec()) {
+        if self.writing.get(id).is_some_and(Candidate::touches_spec) {
             self.judge(rollout, id, Verdict::NeverLanded, now);
         }
-        if let Some(candidate) = again {
-            let queue = &mut self.assignment.candidates;
-            let place = queue.partition_point(|it| (it.stage, it.fitness()) <= (candidate.stage, candidate.fitness()));
-            queue.insert(place, candidate);
-        }
+        self.put_back(id, again);
     }
 
     /// Nobody knows whether the write has reached the object, so watching has to tell.
     pub fn lost(&mut self, id: &InstanceId) {
-        self.writing.remove(id);
+        self.put_back(id, None);
+    }
+
+    /// An instance that this run gives up on still differs, and so still holds up the later stages.
+    fn put_back(&mut self, id: &InstanceId, again: Option<Candidate>) {
+        let Some(started) = self.writing.remove(id) else { return };
+        let candidate = again.unwrap_or(Candidate { subject: None, ..started });
+        let queue = &mut self.assignment.candidates;
+        let place = queue.partition_point(|it| (it.stage, it.fitness()) <= (candidate.stage, candidate.fitness()));
+        queue.insert(place, candidate);
+    }
+
+    /// Takes a write for done without having sent it, as a forecast does.
+    pub(super) fn assume_written(&mut self, id: &InstanceId) -> Option<Candidate> {
+        self.writing.remove(id)
     }
 
     /// The candidates that have been started, and whose write has not come back.
@@ -367,7 +403,7 @@ impl Driver {
 
     /// What forbids the write of a started candidate after all.
     pub fn vetoes(&self, rollout: &Rollout, now: Timestamp) -> Vec<InstanceId> {
-        schedule::vetoes(&self.situation(rollout, now), self.writing.values())
+        schedule::vetoes(&self.situation(rollout, now))
     }
 
     /// Takes candidates out of the run, as when they are put on hold.
@@ -419,6 +455,14 @@ impl Driver {
 
     fn situation<'a>(&'a self, rollout: &'a Rollout, now: Timestamp) -> Situation<'a> {
         let Assignment { options, policy, stages, unreadable, .. } = &self.assignment;
-        Situation { rollout, options, policy: *policy, stages, unreadable: unreadable.as_ref(), now }
+        Situation {
+            rollout,
+            options,
+            policy: *policy,
+            stages,
+            unreadable: unreadable.as_ref(),
+            writing: &self.writing,
+            now,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Assignment, Rollout, Target, TargetState};
+use super::{Assignment, Block, Rollout, Target, TargetState};
 use crate::plan::FieldValue;
 
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -11,10 +11,10 @@ const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 /// many instances still lack each value.
 pub(super) fn is_complete(rollout: &Rollout, run: &Assignment, lacking: &BTreeMap<FieldValue, usize>) -> bool {
     let is_left = |(value, target): (&FieldValue, &Target)| match lacking.get(value) {
-        _ if target.block().is_some() => false,
+        _ if matches!(target.block(), Some(Block::Rollback(_))) => false,
         Some(instances) => *instances > 0,
         // Another run has brought it since this one read the portal.
-        None => target.since > run.demand.read_at,
+        None => target.block().is_none() && target.since > run.demand.read_at,
     };
     run.is_whole && is_at_rest(rollout) && !rollout.targets().any(is_left)
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Action, Driver, Member, MemberState, Present, Role, Rollout, Terms, Timing, Verdict, Wait};
+use super::{Action, Candidate, Driver, Fitness, Present, Role, Rollout, Soak, Terms, Timing, Verdict, Wait};
 use crate::{health::Effect, model::InstanceId};
 
 #[derive(Clone, Default)]
@@ -31,26 +31,39 @@ impl Forecast {
     pub fn of(driver: &Driver, rollout: &Rollout, present: Present) -> Self {
         let (mut driver, mut rollout, now) = (driver.clone(), rollout.clone(), present.now);
         let mut forecast = Self::default();
+        let mut recovering = Vec::new();
         if !driver.assignment.options.no_wait {
-            let is_promising = |(id, member): &(&InstanceId, &Member)| match member.state {
-                MemberState::Pending { .. } => member.trouble().is_none(),
-                MemberState::Failed => driver.soak(id, member).is_some_and(|soak| soak.is_recovering()),
-                _ => false,
-            };
-            let resumed: Vec<_> = rollout.members().filter(is_promising).map(|(id, _)| id.clone()).collect();
-            forecast.resumed =
-                driver.watched(&rollout, present).filter(|it| it.1.is_pending() || is_promising(it)).count();
-            resumed.iter().for_each(|id| pass(&driver, &mut rollout, id, now));
+            for (id, member) in driver.watched(&rollout, present) {
+                let holds = driver.soak(id, member).filter(|soak| soak.is_recovering()).map(Soak::holds);
+                forecast.resumed += usize::from(member.is_pending() || holds.is_some());
+                recovering.extend(holds.map(|holds| (id.clone(), holds.to_vec())));
+            }
+            let promising = rollout.members().filter(|(_, member)| member.is_pending() && member.trouble().is_none());
+            for id in Vec::from_iter(promising.map(|(id, _)| id.clone())) {
+                pass(&driver, &mut rollout, &id, now);
+            }
         }
         loop {
             let started = driver.start_unchecked(&mut rollout, usize::MAX, now);
-            if started.is_empty() {
+            if started.is_empty() && recovering.is_empty() {
                 break;
+            }
+            // A run starts what it can before any soak is over.
+            for (id, holds) in
+                recovering.drain(..).filter(|(id, _)| !driver.writing().get(id).is_some_and(Candidate::touches_spec))
+            {
+                driver.judge(&mut rollout, &id, Verdict::Passed { holds, restarts: 0 }, now);
             }
             forecast.add_step(&driver, &rollout, &started);
             for (id, _) in &started {
-                driver.lost(id);
-                pass(&driver, &mut rollout, id, now);
+                match driver.assume_written(id).filter(Candidate::touches_spec).map(|candidate| candidate.fitness()) {
+                    // Correcting a failed instance that is suspended ends no halt.
+                    Some(Fitness::Dormant) => {
+                        driver.judge(&mut rollout, id, Verdict::Dormant("was suspended".into()), now)
+                    }
+                    Some(_) => pass(&driver, &mut rollout, id, now),
+                    None => {}
+                }
             }
         }
         forecast.waits = driver.waits().map(|(candidate, wait)| (candidate.id.clone(), wait.clone())).collect();

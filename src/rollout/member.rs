@@ -20,9 +20,11 @@ pub struct Member {
     pub watcher: RunId,
     /// Set until the write is known to have landed.
     pub unconfirmed: Option<Unconfirmed>,
+    /// When that became known. A look from before may well have missed the write.
+    pub confirmed_at: Option<Timestamp>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MemberState {
     Pending {
@@ -45,7 +47,7 @@ pub enum MemberState {
     Failed,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Settled {
     /// Suspended, or pinned to an image.
@@ -147,7 +149,9 @@ impl Member {
 
     /// Whether a look at it could change its state.
     pub fn is_watched(&self) -> bool {
-        !matches!(self.state, MemberState::Settled(_)) || self.unverified_canary().is_some()
+        !matches!(self.state, MemberState::Settled(_))
+            || self.unverified_canary().is_some()
+            || self.unconfirmed.is_some()
     }
 
     /// Whether a run with another state store must learn of it.

@@ -52,6 +52,19 @@ pub struct Evidence<'a> {
     pub secrets: &'a dyn Fn() -> Secrets,
 }
 
+impl Sample {
+    /// Whether the member's write has reached the object, and all its values are still there.
+    pub(super) fn shows_write(&self, member: &Member) -> bool {
+        match &member.unconfirmed {
+            // None of its values takes effect, so only the generation can tell.
+            Some(before) if member.write.values.is_empty() => {
+                self.generation.is_none() || self.generation != before.generation
+            }
+            _ => self.holds.len() == member.write.values.len(),
+        }
+    }
+}
+
 impl Observation {
     pub fn of(member: &Member, evidence: &Evidence) -> Self {
         let &Evidence { profile, live, signals, is_as_asked, is_read, secrets } = evidence;

@@ -1,6 +1,9 @@
 //! The scheduler: which instances of a service are written now, and why each of the others waits.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 
@@ -10,7 +13,7 @@ use super::{
 };
 use crate::{model::InstanceId, plan::FieldValue};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// Only metadata changes, so it is written at once and joins no rollout.
     WriteMetadata,
@@ -25,6 +28,8 @@ pub struct Situation<'a> {
     pub stages: &'a [Stage],
     /// An instance of the service whose annotation cannot be read.
     pub unreadable: Option<&'a InstanceId>,
+    /// Candidates that have been started, and whose write has not come back.
+    pub writing: &'a BTreeMap<InstanceId, Candidate>,
     pub now: Timestamp,
 }
 
@@ -42,13 +47,13 @@ pub fn decide(situation: &Situation, candidates: &[Candidate], places: usize) ->
 }
 
 /// Those of the started candidates whose write is forbidden after all.
-pub fn vetoes<'a>(situation: &Situation, started: impl Iterator<Item = &'a Candidate>) -> Vec<InstanceId> {
+pub fn vetoes(situation: &Situation) -> Vec<InstanceId> {
     let scheduler = Scheduler::new(situation);
     let is_vetoed = |candidate: &&Candidate| {
         let is_paused = scheduler.relapsed.is_some() && candidate.touches_spec() && !scheduler.is_correction(candidate);
         is_paused || scheduler.prohibition(candidate).is_some()
     };
-    started.filter(is_vetoed).map(|candidate| candidate.id.clone()).collect()
+    situation.writing.values().filter(is_vetoed).map(|candidate| candidate.id.clone()).collect()
 }
 
 /// It is next in line, as far as halts, stages and windows go.
@@ -83,14 +88,15 @@ impl<'a> Scheduler<'a> {
 
     /// Why each candidate cannot be written now, leaving canaries and waves aside.
     fn waits(&self, candidates: &[Candidate]) -> Vec<Action> {
-        let &Situation { rollout, options, stages, now, .. } = self.situation;
+        let &Situation { rollout, options, stages, writing, now, .. } = self.situation;
         let stages = if options.no_wait || options.ignores_timing { &[] } else { stages };
         let mut gates = Gates::new(stages, rollout, now);
+        let under_way = |place| writing.values().filter(move |it| it.stage == place).map(|it| (it, None));
         let mut actions = Vec::with_capacity(candidates.len());
         let mut next_stage = 0;
         for stage in candidates.chunk_by(|a, b| a.stage == b.stage) {
             let place = stage[0].stage;
-            (next_stage..place).for_each(|finished| gates.add_stage(finished, std::iter::empty()));
+            (next_stage..place).for_each(|finished| gates.add_stage(finished, under_way(finished)));
             let mut waits: Vec<_> = stage.iter().map(|candidate| self.wait(candidate, &gates)).collect();
             if !options.no_wait {
                 self.wait_for_later_canaries(stage, &mut waits);
@@ -98,7 +104,7 @@ impl<'a> Scheduler<'a> {
             let times = waits.iter().zip(stage).map(|(wait, candidate)| {
                 (candidate, wait.as_ref().and_then(Wait::not_before).filter(|_| candidate.subject.is_some()))
             });
-            gates.add_stage(place, times);
+            gates.add_stage(place, times.chain(under_way(place)));
             next_stage = place + 1;
             actions.extend(waits.into_iter().zip(stage).map(|(wait, candidate)| match wait {
                 Some(wait) => Action::Wait(wait),

@@ -9,6 +9,7 @@ use super::{Member, MemberState, Observation, Policy, Role, RolloutOptions, Samp
 use crate::{
     health::Effect,
     model::{Health, text},
+    plan::FieldValue,
 };
 
 const SOAK: Duration = Duration::from_secs(30);
@@ -40,6 +41,7 @@ pub struct Soak {
     /// It has failed, and has been healthy at each of this run's looks. It gets one try in a run, or an
     /// instance that comes and goes would keep the run waiting for ever.
     is_recovering: bool,
+    holds: Vec<FieldValue>,
     restarts: Option<u32>,
     next_look: Option<Timestamp>,
     is_beyond_reach: bool,
@@ -72,6 +74,11 @@ impl Soak {
 
     pub fn is_recovering(&self) -> bool {
         self.is_recovering
+    }
+
+    /// Those of the written values that the instance had when it was last seen.
+    pub(super) fn holds(&self) -> &[FieldValue] {
+        &self.holds
     }
 
     fn is_running(&self) -> bool {
@@ -118,6 +125,7 @@ impl Soak {
             (self.first_seen, self.started_healthy) = (Some(at), sample.health.is_healthy());
         }
         self.last_seen = Some(at);
+        self.holds.clone_from(&sample.holds);
 
         if member.state == MemberState::Failed {
             return may_recover.then(|| self.watch_failed(member, sample, at, terms)).flatten();
@@ -139,13 +147,14 @@ impl Soak {
 
     /// `Some` if its health says nothing about the written values, with the verdict if there is one yet.
     fn departure(&mut self, member: &Member, sample: &Sample, at: Timestamp) -> Option<Option<Verdict>> {
-        let Some(lost) = member.write.values.iter().find(|value| !sample.holds.contains(value)) else {
+        if sample.shows_write(member) {
             return sample.dormancy.map(|dormancy| Some(Verdict::Dormant(format!("was {dormancy}"))));
-        };
+        }
         // Landing and being undone take two generations.
         let edits = member.unconfirmed.as_ref().map(|before| sample.generation.zip(before.generation));
         let is_unwritten = edits.is_some_and(|edits| edits.is_none_or(|(now, before)| now < before + 2));
-        if !is_unwritten || sample.is_annotated {
+        let lost = member.write.values.iter().find(|value| !sample.holds.contains(value));
+        if let Some(lost) = lost.filter(|_| !is_unwritten || sample.is_annotated) {
             return Some(Some(Verdict::Lost(format!("had {} changed by someone else", lost.path))));
         }
         let given_up = *self.missing_since.get_or_insert(at) + LANDING;
@@ -232,10 +241,11 @@ impl Soak {
         if at < ends || !sample.is_read {
             return None;
         }
+        let holds = sample.holds.clone();
         Some(match (&sample.health, sample.effect) {
-            (_, Effect::NoRestart) => Verdict::Unverified("nothing was restarted".into()),
-            (Health::NoSignal, _) => Verdict::Unverified(NO_SIGNAL.into()),
-            _ => Verdict::Passed { holds: sample.holds.clone(), restarts: sample.restarts.count },
+            (_, Effect::NoRestart) => Verdict::Unverified { why: "nothing was restarted".into(), holds },
+            (Health::NoSignal, _) => Verdict::Unverified { why: NO_SIGNAL.into(), holds },
+            _ => Verdict::Passed { holds, restarts: sample.restarts.count },
         })
     }
 

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// What a rollout knows about one value.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub state: TargetState,
     /// When the state was set.
@@ -21,7 +21,7 @@ pub struct Target {
     pub ask: Ask,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TargetState {
     /// It needs a canary.
@@ -39,7 +39,7 @@ pub enum TargetState {
     Blocked(Block),
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Block {
     Failure(InstanceId),
@@ -47,7 +47,7 @@ pub enum Block {
 }
 
 /// How the portal asks for one value.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
     /// How many instances lack it, or have not been read.
     pub needed_by: usize,
@@ -88,6 +88,11 @@ impl Target {
             TargetState::Admitted => !self.is_shared(),
             _ => false,
         }
+    }
+
+    /// Whether a canary's verdict has yet to decide on it.
+    pub(super) fn is_open(&self) -> bool {
+        !self.is_tried() && self.block().is_none()
     }
 
     pub fn block(&self) -> Option<&Block> {

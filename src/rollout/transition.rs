@@ -71,7 +71,7 @@ pub fn apply(rollout: &mut Rollout, event: Event, now: Timestamp) {
             rollout.members.set(id, Some(*member));
         }
         Event::Landed { id, seen } => update(rollout, id, |member| {
-            member.unconfirmed = None;
+            (member.unconfirmed, member.confirmed_at) = (None, Some(now));
             if let Some(seen) = seen {
                 (member.write.served, member.write.baseline) = seen;
             }
@@ -99,7 +99,7 @@ fn judge(rollout: &mut Rollout, id: &InstanceId, verdict: Verdict, max_failures:
             update(rollout, id, |member| member.state = MemberState::Pending { since: now, trouble, relapses });
         }
         Step::Pass { holds, restarts } => pass(rollout, id, &holds, Some(restarts), now),
-        Step::LeaveUnverified(why) => leave_unverified(rollout, id, why, now),
+        Step::LeaveUnverified { why, holds } => leave_unverified(rollout, id, why, &holds, now),
         Step::Settle(why) => update(rollout, id, |member| member.state = MemberState::Settled(why)),
         Step::Fail(cause) => fail(rollout, id, cause, max_failures, now),
         Step::Drop => rollout.members.set(id, None),
@@ -120,10 +120,11 @@ fn fail(rollout: &mut Rollout, id: &InstanceId, cause: String, max_failures: usi
 
     let halting = rollout.halted_by(max_failures);
     let joining = halting.iter().filter(|(other, member)| *other == id || !member.halts());
-    let joining: Vec<_> = joining.map(|(other, member)| ((*other).clone(), member.write.values.clone())).collect();
-    for (failed, values) in joining {
+    let joining: Vec<_> = joining.map(|(other, member)| ((*other).clone(), member.write.clone())).collect();
+    for (failed, write) in joining {
         update(rollout, &failed, |member| member.failure.iter_mut().for_each(|failure| failure.halts = true));
-        block_paths(rollout, &values, &Block::Failure(failed), now);
+        // Values that have joined since its write are another change, and may well be the correction.
+        block_paths(rollout, &write.values, write.batch, &Block::Failure(failed), now);
     }
 
     // A canary that was unhealthy before halts nothing, and blocks only what it was trying.
@@ -150,6 +151,11 @@ fn pass(rollout: &mut Rollout, id: &InstanceId, holds: &[FieldValue], restarts: 
 
     let proven = if is_verified { TargetState::Proven } else { TargetState::Waived };
     conclude_trial(rollout, holds, &proven, &TargetState::Admitted, now);
+    rollout.targets.edit(|value, target| {
+        let has_waited = matches!(&target.state, TargetState::Unverified { canary, .. } if canary == id);
+        (has_waited && holds.iter().any(|held| held.path == value.path))
+            .then(|| Some(Target { state: TargetState::Untried, since: now, ..target.clone() }))
+    });
     for value in holds {
         if member.failure.is_some() && rollout.block_on(value).is_some() {
             set_target(rollout, value, proven.clone(), now);
@@ -162,19 +168,22 @@ fn pass(rollout: &mut Rollout, id: &InstanceId, holds: &[FieldValue], restarts: 
     }
 }
 
-fn leave_unverified(rollout: &mut Rollout, id: &InstanceId, why: String, now: Timestamp) {
+fn leave_unverified(rollout: &mut Rollout, id: &InstanceId, why: String, values: &[FieldValue], now: Timestamp) {
     let Some(member) = rollout.member(id) else { return };
-    // A failed instance may have been put back, and then says nothing about the values that it lost.
-    let values = if member.state == MemberState::Failed { Vec::new() } else { member.write.values.clone() };
     if rollout.header.allows_unverified {
-        return pass(rollout, id, &values, None, now);
+        return pass(rollout, id, values, None, now);
     }
     if member.state == MemberState::Failed {
         return;
     }
     if member.write.role == Role::Canary {
         let unverified = TargetState::Unverified { canary: id.clone(), why: why.clone() };
-        conclude_trial(rollout, &values, &unverified, &unverified, now);
+        conclude_trial(rollout, values, &unverified, &unverified, now);
+        // The next value's canary would be a second instance that a bad change breaks unseen.
+        rollout.targets.edit(|other, target| {
+            let is_waiting = target.is_open() && values.iter().any(|value| value.path == other.path);
+            is_waiting.then(|| Some(Target { state: unverified.clone(), since: now, ..target.clone() }))
+        });
     }
     update(rollout, id, |member| member.state = MemberState::Settled(Settled::Unverified(why)));
 }
@@ -187,10 +196,10 @@ fn allow_unverified(rollout: &mut Rollout, now: Timestamp) {
     for (id, values) in unverified {
         pass(rollout, &id, &values, None, now);
     }
-    // Their canary may have gone since.
+    // Their canary has gone since, so they get another.
     rollout.targets.edit(|_, target| {
         let is_unverified = matches!(target.state, TargetState::Unverified { .. });
-        is_unverified.then(|| Some(Target { state: TargetState::Waived, since: now, ..target.clone() }))
+        is_unverified.then(|| Some(Target { state: TargetState::Untried, since: now, ..target.clone() }))
     });
 }
 
@@ -203,24 +212,23 @@ fn conclude_trial(
     alike: &TargetState,
     now: Timestamp,
 ) {
-    let is_open = |target: &Target| !target.is_tried() && target.block().is_none();
     for value in values {
         let known = rollout.target(value).cloned();
-        if known.as_ref().is_some_and(|target| !is_open(target)) {
+        if known.as_ref().is_some_and(|target| !target.is_open()) {
             continue;
         }
         set_target(rollout, value, own.clone(), now);
         let Some(tried) = known.filter(|target| !target.is_shared()) else { continue };
         rollout.targets.edit(|other, target| {
             let is_alike = other != value && other.path == value.path && target.batch == tried.batch;
-            (is_alike && !target.is_shared() && is_open(target))
+            (is_alike && !target.is_shared() && target.is_open())
                 .then(|| Some(Target { state: alike.clone(), since: now, ..target.clone() }))
         });
     }
 }
 
-/// Blocks these values, and every other that the rollout is bringing to their paths.
-fn block_paths(rollout: &mut Rollout, values: &[FieldValue], block: &Block, now: Timestamp) {
+/// Blocks these values, and every other that the rollout was bringing to their paths as of this batch.
+fn block_paths(rollout: &mut Rollout, values: &[FieldValue], batch: u32, block: &Block, now: Timestamp) {
     let blocked = TargetState::Blocked(block.clone());
     for value in values {
         if rollout.block_on(value).is_none() || matches!(block, Block::Rollback(_)) {
@@ -231,7 +239,7 @@ fn block_paths(rollout: &mut Rollout, values: &[FieldValue], block: &Block, now:
     paths.sort();
     paths.dedup();
     rollout.targets.edit(|value, target| {
-        (target.block().is_none() && paths.iter().any(|path| path.overlaps(&value.path)))
+        (target.block().is_none() && target.batch <= batch && paths.iter().any(|path| path.overlaps(&value.path)))
             .then(|| Some(Target { state: blocked.clone(), since: now, ..target.clone() }))
     });
 }
@@ -250,7 +258,7 @@ fn roll_back(
         }
     }
     let values: Vec<_> = values.iter().map(|(value, _)| value.clone()).collect();
-    block_paths(rollout, &values, &Block::Rollback(run.clone()), now);
+    block_paths(rollout, &values, rollout.header.batch, &Block::Rollback(run.clone()), now);
     restores.iter().for_each(|value| rollout.targets.set(value, None));
 }
 
@@ -282,8 +290,16 @@ fn dismiss(rollout: &mut Rollout, shown_at: Timestamp, now: Timestamp) {
         let is_shown = member.failure.as_ref().is_some_and(|failure| failure.at <= shown_at);
         is_shown.then(|| (member.state != MemberState::Failed).then(|| Member { failure: None, ..member.clone() }))
     });
-    // Without their targets, the values are new again, and get a canary.
-    rollout.targets.edit(|_, target| (target.block().is_some() && target.since <= shown_at).then_some(None));
+    // The values are new again, and get a canary. Those that are still needed keep the rollout going.
+    let (is_under_way, batch) = (rollout.header.start.is_some(), rollout.header.batch + 1);
+    let is_shown = |target: &Target| target.block().is_some() && target.since <= shown_at;
+    if rollout.targets().any(|(_, target)| is_shown(target)) {
+        rollout.header.batch = batch;
+    }
+    rollout.targets.edit(|_, target| {
+        let untried = Target { state: TargetState::Untried, since: now, batch, ask: target.ask };
+        is_shown(target).then_some(is_under_way.then_some(untried))
+    });
     rollout.header.dismissed_at = Some(now.min(shown_at));
 }
 

@@ -17,7 +17,10 @@ pub enum Verdict {
         restarts: u32,
     },
     /// Nothing was wrong for the whole soak, but there was no signal.
-    Unverified(String),
+    Unverified {
+        why: String,
+        holds: Vec<FieldValue>,
+    },
     /// Still unhealthy at `--timeout`, or its platform has given up.
     Failed(String),
     /// At `--timeout`, it was out of sight or its controller had not finished.
@@ -44,7 +47,10 @@ pub(super) enum Step {
         holds: Vec<FieldValue>,
         restarts: u32,
     },
-    LeaveUnverified(String),
+    LeaveUnverified {
+        why: String,
+        holds: Vec<FieldValue>,
+    },
     Settle(Settled),
     Fail(String),
     /// It leaves the rollout.
@@ -69,7 +75,7 @@ pub(super) fn step(member: &Member, verdict: Verdict, is_rolled_back: bool) -> S
         (Pending { .. }, Verdict::Unhealthy(why)) => Step::Trouble(Some(why)),
         (Pending { .. }, Verdict::Healthy) => Step::Trouble(None),
         (Pending { .. } | Failed, Verdict::Passed { holds, restarts }) => Step::Pass { holds, restarts },
-        (Pending { .. } | Failed, Verdict::Unverified(why)) => Step::LeaveUnverified(why),
+        (Pending { .. } | Failed, Verdict::Unverified { why, holds }) => Step::LeaveUnverified { why, holds },
         (Pending { relapses: 0, .. }, Verdict::Failed(why) | Verdict::TimedOut(why)) => {
             Step::Fail(format!("did not become healthy: {why}"))
         }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Block, Rollout};
 use crate::model::{Diagnostic, FieldPath, InstanceId, ServiceName, State, text};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
     /// These failed instances halt the service.
     Halt(Arc<[InstanceId]>),
@@ -44,7 +44,7 @@ pub enum Wait {
     NotThisRun,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Timing {
     Window,
     Stage(String),

@@ -127,7 +127,8 @@ impl Team {
             baseline: Default::default(),
         };
         let state = MemberState::pending(self.now);
-        let member = Member { state, failure: None, write, watcher: "run-1".into(), unconfirmed: None };
+        let member =
+            Member { state, failure: None, write, watcher: "run-1".into(), unconfirmed: None, confirmed_at: None };
         self.happens(Event::Recorded { id: &id(number), member: member.into(), who: "alice@laptop" });
     }
 
