@@ -1,70 +1,27 @@
 //! One run's work on one service. It ties the record, the soaks and the scheduler together, and is
 //! what `--diff`, `status`, the forecast and the executor all ask.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
 use super::{
-    Action, Annotated, Candidate, Demand, Fitness, Member, MemberState, Observation, Policy, Role, Rollout,
-    RolloutOptions, Settled, Soak, Stage, TargetState, Terms, Unconfirmed, Verdict, Wait, Write, adoption, ending,
+    Action, Assignment, Candidate, Fitness, Look, Member, MemberState, Present, Role, Rollout, Soak, Verdict, Wait,
+    adoption, ending,
+    recording::Recording,
     schedule::{self, Situation},
+    soak::NO_SIGNAL,
     transition::{Event, apply},
+    watch::{Watch, judge},
 };
-use crate::{
-    health::Baseline,
-    model::{Health, InstanceId, RunId},
-    plan::FieldValue,
-};
-
-/// What a run has found out about a service, and what it may do there.
-#[derive(Clone)]
-pub struct Assignment {
-    pub run: RunId,
-    pub who: String,
-    pub policy: Policy,
-    pub options: RolloutOptions,
-    pub stages: Arc<[Stage]>,
-    pub demand: Demand,
-    pub candidates: Vec<Candidate>,
-    /// With each instance's place among the stages.
-    pub annotated: Vec<(Annotated, usize)>,
-    /// An instance whose annotation cannot be read.
-    pub unreadable: Option<InstanceId>,
-    /// The control planes on which the run has selected instances, and where no other run has the lock.
-    pub control_planes: BTreeSet<Arc<str>>,
-    /// It has selected every instance and every source.
-    pub is_whole: bool,
-    pub has_approvals: bool,
-    pub retry_failed: bool,
-}
-
-/// The time, and the other runs that are at work.
-#[derive(Clone, Copy)]
-pub struct Present<'a> {
-    pub now: Timestamp,
-    pub other_runs: &'a BTreeSet<RunId>,
-}
-
-/// A look at a member.
-#[derive(Clone)]
-pub struct Look {
-    pub id: InstanceId,
-    /// The time of the member's write, so that a look from before a later write is not taken for one after it.
-    pub write: Timestamp,
-    pub at: Timestamp,
-    pub observation: Observation,
-}
+use crate::{health::Baseline, model::InstanceId, plan::FieldValue};
 
 #[derive(Clone)]
 pub struct Driver {
     pub assignment: Assignment,
     /// Candidates that have been started, and whose write has not come back.
     writing: BTreeMap<InstanceId, Candidate>,
-    soaks: BTreeMap<InstanceId, (Timestamp, Soak)>,
+    watch: Watch,
     /// How many instances still lack each value.
     lacking: BTreeMap<FieldValue, usize>,
     /// For each of the candidates that are left, as of the last `start`.
@@ -92,7 +49,7 @@ impl Driver {
             is_writer: assignment.candidates.iter().any(|it| it.subject.is_some() && it.touches_spec()),
             assignment,
             writing: BTreeMap::new(),
-            soaks: BTreeMap::new(),
+            watch: Watch::default(),
             waits: HashMap::new(),
             has_joined: false,
         }
@@ -102,23 +59,10 @@ impl Driver {
     /// nobody watches while the question is open.
     pub fn begin(&mut self, rollout: &mut Rollout, looks: &[Look], present: Present) {
         let shown_at = self.assignment.demand.read_at;
-        let then = Present { now: shown_at, ..present };
         for look in looks {
-            let was_pending = rollout.member(&look.id).is_some_and(Member::is_pending);
-            self.observe(rollout, look.clone(), then);
-            // It may have lost its values to what the portal asks for now, and then can pass with that.
-            let has_other_values =
-                |it: &Member| matches!(&look.observation, Observation::Seen(seen) if !seen.shows_write(it));
-            if was_pending
-                && rollout.member(&look.id).is_some_and(|it| it.state == MemberState::Failed && has_other_values(it))
-            {
-                self.soaks.remove(&look.id);
-                self.observe(rollout, look.clone(), then);
+            if self.is_current(rollout, look, present) {
+                self.watch.take_scanned(&self.assignment, rollout, look);
             }
-            self.skip_or_supersede(rollout, look, then);
-        }
-        for (_, soak) in self.soaks.values_mut() {
-            soak.interrupt();
         }
         if self.assignment.retry_failed {
             apply(rollout, Event::Dismissed { shown_at }, present.now);
@@ -126,26 +70,6 @@ impl Driver {
         if self.assignment.options.allow_unverified && rollout.header().start.is_some() {
             self.allow_unverified(rollout, present.now);
         }
-    }
-
-    /// Ends the wait for a pending member that nobody is going to see through.
-    fn skip_or_supersede(&self, rollout: &mut Rollout, look: &Look, present: Present) {
-        let Some(member) = self.member_of(rollout, look, present).filter(|member| member.is_pending()) else { return };
-        let Observation::Seen(sample) = &look.observation else { return };
-        let is_rewritten = |it: &Candidate| it.id == look.id && it.subject.is_some() && !sample.is_as_asked;
-        let verdict = match &sample.health {
-            health if health.is_healthy() && self.assignment.options.no_wait && member.unconfirmed.is_none() => {
-                Verdict::Skipped
-            }
-            // The portal has been corrected, which need not wait for the rest of `--timeout`.
-            Health::Unhealthy(why)
-                if member.write.role == Role::Canary && self.assignment.candidates.iter().any(is_rewritten) =>
-            {
-                Verdict::Failed(why.clone())
-            }
-            _ => return,
-        };
-        self.judge(rollout, &look.id, verdict, present.now);
     }
 
     pub fn allow_unverified(&mut self, rollout: &mut Rollout, now: Timestamp) {
@@ -168,60 +92,29 @@ impl Driver {
         member.is_watched() && !self.writing.contains_key(id) && (has_lock || is_mine || (self.is_writer && is_orphan))
     }
 
-    fn member_of<'a>(&self, rollout: &'a Rollout, look: &Look, present: Present) -> Option<&'a Member> {
-        rollout
-            .member(&look.id)
-            .filter(|member| member.write.at == look.write && self.watches(&look.id, member, present))
+    /// Whether the look is at the last write of a member that this run answers for.
+    fn is_current(&self, rollout: &Rollout, look: &Look, present: Present) -> bool {
+        let member = rollout.member(&look.id).filter(|member| member.write.at == look.write);
+        member.is_some_and(|member| self.watches(&look.id, member, present))
     }
 
     pub fn observe(&mut self, rollout: &mut Rollout, look: Look, present: Present) {
-        let Some(member) = self.member_of(rollout, &look, present) else { return };
-        let Look { id, write, at, observation } = look;
-        let is_there = matches!(&observation, Observation::Seen(it) if it.shows_write(member));
-        if !is_there && member.confirmed_at.is_some_and(|confirmed| at < confirmed) {
-            return;
+        if self.is_current(rollout, &look, present) {
+            self.watch.take(&self.assignment, rollout, look, present.now);
         }
-        let (is_landing, is_orphan) =
-            (is_there && member.unconfirmed.is_some(), member.is_pending() && member.watcher != self.assignment.run);
-
-        let Assignment { options, policy, run, .. } = &self.assignment;
-        let allows_unverified = rollout.header().allows_unverified || options.allow_unverified;
-        let is_waived = |value| rollout.target(value).is_some_and(|target| target.state == TargetState::Waived);
-        let terms =
-            Terms { options, policy: *policy, allows_unverified, is_waived: member.write.values.iter().any(is_waived) };
-        let (about, soak) = self.soaks.entry(id.clone()).or_insert_with(|| (write, Soak::default()));
-        if *about != write {
-            (*about, *soak) = (write, Soak::default());
-        }
-        let verdict = soak.observe(member, observation, at, terms);
-
-        if is_orphan {
-            apply(rollout, Event::TakenOver { id: &id, by: run }, present.now);
-        }
-        if is_landing {
-            apply(rollout, Event::Landed { id: &id, seen: None }, at);
-        }
-        let verdict = match (policy, verdict) {
-            // A rollback stops only for an instance that it has broken.
-            (Policy::Rollback, Some(Verdict::TimedOut(_) | Verdict::Lost(_) | Verdict::Dormant(_))) => Verdict::Skipped,
-            (Policy::Rollback, None) if soak.is_beyond_reach() => Verdict::Skipped,
-            (_, Some(verdict)) => verdict,
-            (_, None) => return,
-        };
-        self.judge(rollout, &id, verdict, present.now);
     }
 
     pub fn judge(&self, rollout: &mut Rollout, id: &InstanceId, verdict: Verdict, now: Timestamp) {
-        apply(rollout, Event::Judged { id, verdict, max_failures: self.assignment.options.max_failures }, now);
+        judge(&self.assignment, rollout, id, verdict, now);
     }
 
     pub fn soak(&self, id: &InstanceId, member: &Member) -> Option<&Soak> {
-        self.soaks.get(id).filter(|(about, _)| *about == member.write.at).map(|(_, soak)| soak)
+        self.watch.soak(id, member)
     }
 
     /// Makes the run look at every member again before it writes, as after a question.
     pub fn forget_looks(&mut self) {
-        self.soaks.clear();
+        self.watch = Watch::default();
     }
 
     /// A member that has passed may have died since anybody looked.
@@ -249,13 +142,10 @@ impl Driver {
         places: usize,
         now: Timestamp,
     ) -> Vec<(InstanceId, Action)> {
-        let decide = |this: &Self, rollout: &Rollout| {
-            schedule::decide(&this.situation(rollout, now), &this.assignment.candidates, places)
-        };
-        let mut actions = decide(self, rollout);
+        let mut actions = schedule::decide(&self.situation(rollout, now), places);
         if !self.has_joined && actions.iter().any(|action| matches!(action, Action::Write(_))) {
             self.join(rollout, now);
-            actions = decide(self, rollout);
+            actions = schedule::decide(&self.situation(rollout, now), places);
         }
 
         let mut started = Vec::new();
@@ -267,7 +157,9 @@ impl Driver {
                 continue;
             }
             if let Action::Write(role) = action {
-                let member = self.member(rollout, &candidate, role, now).into();
+                let recording =
+                    Recording { run: &self.assignment, rollout, watch: &self.watch, lacking: &self.lacking };
+                let member = recording.member(&candidate, role, now).into();
                 apply(rollout, Event::Recorded { id: &candidate.id, member, who: &self.assignment.who }, now);
             }
             started.push((candidate.id.clone(), action));
@@ -286,62 +178,6 @@ impl Driver {
         self.has_joined = true;
     }
 
-    fn member(&self, rollout: &Rollout, candidate: &Candidate, role: Role, now: Timestamp) -> Member {
-        let Assignment { run, options, stages, .. } = &self.assignment;
-        let subject = candidate.subject.as_ref().expect("only a candidate that can be written is started");
-        let previous = rollout.member(&candidate.id).filter(|known| known.write.uid == subject.uid || known.halts());
-        let corrected = previous.filter(|previous| previous.failure.is_some());
-
-        let mut values: Vec<_> = candidate.effective().cloned().collect();
-        let mut served = Vec::new();
-        if let Some(Member { write, .. }) = corrected {
-            // What it failed with and keeps is still on trial.
-            let holds = corrected.and_then(|failed| self.soak(&candidate.id, failed)).map_or(&[][..], Soak::holds);
-            let is_kept = |old: &&FieldValue| {
-                holds.contains(old)
-                    && self.lacking.contains_key(old)
-                    && !candidate.values.iter().any(|new| new.path.overlaps(&old.path))
-            };
-            values.extend(write.values.iter().filter(is_kept).cloned());
-            served.clone_from(&write.served);
-        }
-        let was_unhealthy = corrected.map_or(subject.fitness == Fitness::Unhealthy, |it| it.write.was_unhealthy);
-        let state = match subject.fitness {
-            _ if corrected.is_some() => MemberState::pending(now),
-            _ if options.no_wait => MemberState::Settled(Settled::NotAwaited),
-            Fitness::Dormant => MemberState::Settled(Settled::Dormant),
-            Fitness::Unhealthy if role == Role::Wave => MemberState::Settled(Settled::UnhealthyBefore),
-            _ => MemberState::pending(now),
-        };
-        let lacking_here = self.lacking.iter().filter(|(value, _)| values.iter().any(|own| own.path == value.path));
-        Member {
-            state,
-            failure: corrected.and_then(|corrected| corrected.failure.clone()),
-            write: Write {
-                run: run.clone(),
-                at: previous.map_or(now, |previous| now.max(previous.write.at + std::time::Duration::from_micros(1))),
-                uid: subject.uid.clone(),
-                role,
-                has_followers: role == Role::Canary
-                    && lacking_here.map(|(_, count)| count).sum::<usize>() > values.len(),
-                values,
-                served,
-                secrets: subject.secrets.clone(),
-                changes_version: subject.changes_version,
-                was_unhealthy,
-                stage: stages.get(candidate.stage).map(|stage| stage.name.clone()),
-                batch: rollout.header().batch,
-                baseline: subject.baseline.clone(),
-            },
-            watcher: run.clone(),
-            unconfirmed: Some(Unconfirmed {
-                generation: subject.generation,
-                previous: previous.cloned().map(Box::new),
-            }),
-            confirmed_at: None,
-        }
-    }
-
     /// The write has reached the object. `served` are the server's spellings of its values.
     pub fn landed(
         &mut self,
@@ -356,16 +192,15 @@ impl Driver {
             self.lacking.entry(value.clone()).and_modify(|count| *count = count.saturating_sub(1));
         }
         let Some(member) = rollout.member(id).filter(|_| candidate.touches_spec()) else { return };
-        let is_blind = baseline.is_blind()
-            && self.assignment.options.soak.is_none()
-            && member.is_pending()
-            && candidate.fitness() != Fitness::Dormant;
+        // With nothing that could ever show, there is nothing to wait for.
+        let is_on_trial = member.is_pending() && candidate.fitness() != Fitness::Dormant;
+        let is_blind = is_on_trial && baseline.is_blind() && self.assignment.options.soak.is_none();
         let holds = member.write.values.clone();
         let served = [served, member.write.served.clone()].concat();
-        self.soaks.insert(id.clone(), (member.write.at, Soak::default()));
+        self.watch.start(id, member);
         apply(rollout, Event::Landed { id, seen: Some((served, baseline)) }, now);
         if is_blind {
-            self.judge(rollout, id, Verdict::Unverified { why: super::soak::NO_SIGNAL.into(), holds }, now);
+            self.judge(rollout, id, Verdict::Unverified { why: NO_SIGNAL.into(), holds }, now);
         }
     }
 
@@ -421,10 +256,8 @@ impl Driver {
     pub fn in_flight(&self, rollout: &Rollout) -> usize {
         let is_own = |member: &Member| member.watcher == self.assignment.run && member.write.role != Role::Rescue;
         let is_given_up = |id, member| self.soak(id, member).is_some_and(Soak::is_beyond_reach);
-        rollout
-            .members()
-            .filter(|(id, member)| member.is_pending() && is_own(member) && !is_given_up(id, member))
-            .count()
+        let pending = rollout.members().filter(|(_, member)| member.is_pending());
+        pending.filter(|(id, member)| is_own(member) && !is_given_up(id, member)).count()
     }
 
     /// Whether going on could still lead to a verdict or a write. No run waits for a window or a bake.
@@ -454,15 +287,6 @@ impl Driver {
     }
 
     fn situation<'a>(&'a self, rollout: &'a Rollout, now: Timestamp) -> Situation<'a> {
-        let Assignment { options, policy, stages, unreadable, .. } = &self.assignment;
-        Situation {
-            rollout,
-            options,
-            policy: *policy,
-            stages,
-            unreadable: unreadable.as_ref(),
-            writing: &self.writing,
-            now,
-        }
+        Situation { rollout, run: &self.assignment, writing: &self.writing, now }
     }
 }

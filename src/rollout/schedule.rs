@@ -8,8 +8,8 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    Block, Candidate, Fitness, Member, MemberState, Policy, Role, Rollout, RolloutOptions, Stage, TargetState, Timing,
-    Wait, stages::Gates,
+    Assignment, Block, Candidate, Fitness, Member, MemberState, Policy, Role, Rollout, TargetState, Timing, Wait,
+    stages::Gates,
 };
 use crate::{model::InstanceId, plan::FieldValue};
 
@@ -23,22 +23,18 @@ pub enum Action {
 
 pub struct Situation<'a> {
     pub rollout: &'a Rollout,
-    pub options: &'a RolloutOptions,
-    pub policy: Policy,
-    pub stages: &'a [Stage],
-    /// An instance of the service whose annotation cannot be read.
-    pub unreadable: Option<&'a InstanceId>,
+    /// Its candidates are in the order of their stages, and then of their fitness.
+    pub run: &'a Assignment,
     /// Candidates that have been started, and whose write has not come back.
     pub writing: &'a BTreeMap<InstanceId, Candidate>,
     pub now: Timestamp,
 }
 
-/// An action for each candidate. They must be in the order of their stages, and then of their fitness.
-/// At most `places` of them become pending.
-pub fn decide(situation: &Situation, candidates: &[Candidate], places: usize) -> Vec<Action> {
-    let scheduler = Scheduler::new(situation);
+/// An action for each of the run's candidates. At most `places` of them become pending.
+pub fn decide(situation: &Situation, places: usize) -> Vec<Action> {
+    let (scheduler, candidates) = (Scheduler::new(situation), &situation.run.candidates);
     let mut actions = scheduler.waits(candidates);
-    if situation.options.no_wait {
+    if situation.run.options.no_wait {
         scheduler.start_all(candidates, &mut actions);
     } else {
         scheduler.start_next(candidates, &mut actions, places);
@@ -76,7 +72,7 @@ impl<'a> Scheduler<'a> {
         Self {
             situation,
             halted_by: rollout
-                .halted_by(situation.options.max_failures)
+                .halted_by(situation.run.options.max_failures)
                 .into_iter()
                 .map(|(id, _)| id.clone())
                 .collect(),
@@ -88,8 +84,8 @@ impl<'a> Scheduler<'a> {
 
     /// Why each candidate cannot be written now, leaving canaries and waves aside.
     fn waits(&self, candidates: &[Candidate]) -> Vec<Action> {
-        let &Situation { rollout, options, stages, writing, now, .. } = self.situation;
-        let stages = if options.no_wait || options.ignores_timing { &[] } else { stages };
+        let &Situation { rollout, run: Assignment { options, stages, .. }, writing, now } = self.situation;
+        let stages = if options.no_wait || options.ignores_timing { &[] } else { &stages[..] };
         let mut gates = Gates::new(stages, rollout, now);
         let under_way = |place| writing.values().filter(move |it| it.stage == place).map(|it| (it, None));
         let mut actions = Vec::with_capacity(candidates.len());
@@ -116,7 +112,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn wait(&self, candidate: &Candidate, gates: &Gates) -> Option<Wait> {
-        let &Situation { rollout, options, now, .. } = self.situation;
+        let &Situation { rollout, run: Assignment { options, .. }, now, .. } = self.situation;
         if candidate.subject.is_none() {
             return Some(Wait::NotThisRun);
         }
@@ -157,7 +153,7 @@ impl<'a> Scheduler<'a> {
             if !self.halted_by.is_empty() {
                 return Some(Wait::Halt(self.halted_by.clone()));
             }
-            if let Some(id) = self.situation.unreadable {
+            if let Some(id) = &self.situation.run.unreadable {
                 return Some(Wait::Unreadable(id.clone()));
             }
         }
@@ -221,7 +217,7 @@ impl<'a> Scheduler<'a> {
 
     fn start_next(&self, candidates: &[Candidate], actions: &mut [Action], places: usize) {
         let mut ready: Vec<_> = (0..candidates.len()).filter(|place| actions[*place] == READY).collect();
-        if self.situation.policy == Policy::Rollback {
+        if self.situation.run.policy == Policy::Rollback {
             for place in ready.extract_if(.., |place| candidates[*place].fitness() == Fitness::Unhealthy) {
                 actions[place] = Action::Write(Role::Rescue);
             }
@@ -270,7 +266,7 @@ impl<'a> Scheduler<'a> {
     /// Waves are counted from the record, so that they hold across runs, and start anew in each
     /// stage and with each batch of new values.
     fn room_in_wave(&self, stage: usize, waiting: usize) -> usize {
-        let &Situation { rollout, options, stages, .. } = self.situation;
+        let &Situation { rollout, run: Assignment { options, stages, .. }, .. } = self.situation;
         let name = stages.get(stage).map(|stage| &stage.name);
         let (mut written, mut judged) = (0, 0);
         for (_, Member { state, write, .. }) in rollout.members() {

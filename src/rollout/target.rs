@@ -95,6 +95,10 @@ impl Target {
         !self.is_tried() && self.block().is_none()
     }
 
+    pub(super) fn with(&self, state: TargetState, since: Timestamp) -> Self {
+        Self { state, since, batch: self.batch, ask: self.ask }
+    }
+
     pub fn block(&self) -> Option<&Block> {
         match &self.state {
             TargetState::Blocked(block) => Some(block),
