@@ -69,7 +69,7 @@ pub(super) fn recover(
 pub(super) fn dismiss(rollout: &mut Rollout, shown_at: Timestamp, now: Timestamp) {
     rollout.members.edit(|_, member| {
         let is_shown = member.failure.as_ref().is_some_and(|failure| failure.at <= shown_at);
-        is_shown.then(|| (member.state != MemberState::Failed).then(|| Member { failure: None, ..member.clone() }))
+        is_shown.then(|| without_failure(member.clone()))
     });
     // The values are new again, and get a canary. Those that are still needed keep the rollout going.
     let (is_under_way, batch) = (rollout.header.start.is_some(), rollout.header.batch + 1);
@@ -82,6 +82,16 @@ pub(super) fn dismiss(rollout: &mut Rollout, shown_at: Timestamp, now: Timestamp
         is_shown(target).then_some(is_under_way.then_some(untried))
     });
     rollout.header.dismissed_at = Some(now.min(shown_at));
+}
+
+/// A failed member leaves the rollout. One that is being corrected stays, and has no failure to go back to.
+fn without_failure(mut member: Member) -> Option<Member> {
+    member.failure = None;
+    if let Some(unconfirmed) = &mut member.unconfirmed {
+        unconfirmed.previous =
+            unconfirmed.previous.take().and_then(|previous| without_failure(*previous)).map(Box::new);
+    }
+    (member.state != MemberState::Failed).then_some(member)
 }
 
 /// Blocks these values, and every other that the rollout was bringing to their paths as of this batch.
