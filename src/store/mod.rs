@@ -12,6 +12,8 @@ mod location;
 mod pruning;
 mod schema;
 mod state;
+#[cfg(test)]
+mod tug_of_war_tests;
 
 use std::time::Duration;
 

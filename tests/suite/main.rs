@@ -48,6 +48,7 @@ mod redaction;
 mod renewal;
 mod rollback;
 mod rollback_in_a_crisis;
+mod rollout_tables;
 mod round_trips;
 mod saved_plans;
 mod secrets;
