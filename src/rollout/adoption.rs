@@ -139,7 +139,7 @@ pub fn annotation_for(
     let is_repeated = found.is_some_and(|Annotated { annotation, .. }| {
         annotation.is_about_rollback_of(undone) && rollout.header().dismissed_at < Some(annotation.time)
     });
-    let undone = if is_repeated { &[] } else { undone };
+    let is_news = !undone.is_empty() && !is_repeated;
     let mut annotation = match found {
         Some(found) => found.annotation.clone(),
         None => Annotation::new(uid, by.0.clone(), by.1),
@@ -153,7 +153,9 @@ pub fn annotation_for(
             (is_unknown && !is_dismissed) || blocked.iter().any(|value| found.annotation.entry(value) == *entry)
         });
     }
-    annotation.add_rolled_back(undone);
+    if is_news {
+        annotation.add_rolled_back(undone);
+    }
 
     let member = rollout.member(id).filter(|member| member.write.uid == uid);
     // The annotation is the proof that a write has landed, so only the write itself may bring it.
@@ -165,7 +167,7 @@ pub fn annotation_for(
     });
     let keeps_write = is_foreign || member.is_some_and(is_unproven);
     // Its run and its time are those of its write, if it has one.
-    if !undone.is_empty() && (!keeps_write || annotation.write.is_none()) {
+    if is_news && (!keeps_write || annotation.write.is_none()) {
         (annotation.run, annotation.time) = (by.0.clone(), by.1);
     }
     if keeps_write {
