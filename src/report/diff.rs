@@ -13,12 +13,8 @@ const CONTEXT: usize = 2;
 /// In a single value that is longer than this, the part that differs is marked.
 const LONG: usize = 40;
 
-pub fn change(page: &mut Page, change: &Change) {
-    change_with_history(page, change, &|_| None);
-}
-
 /// `history` says where a field's old value came from.
-pub fn change_with_history(page: &mut Page, change: &Change, history: &dyn Fn(&FieldPath) -> Option<String>) {
+pub fn change(page: &mut Page, change: &Change, history: &dyn Fn(&FieldPath) -> Option<String>) {
     let mut shown = Vec::new();
     for field in &change.fields {
         let mut parents = labels(&field.path);

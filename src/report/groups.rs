@@ -155,7 +155,9 @@ impl<'a> Group<'a> {
         }
         let outcomes: Vec<_> = self.outcomes().collect();
         if shows_changes {
-            diff::change_with_history(page, &first.change, &|path| last_set::describe(&outcomes, path));
+            diff::change(page, &first.change, &|path| {
+                last_set::describe(outcomes.iter().map(|it| &*it.last_set), path)
+            });
         }
         first.notes.iter().filter(|note| !note.starts_with(WARNING_NOTE)).for_each(|note| page.note(note));
         self.start().iter().for_each(|note| page.note(note));

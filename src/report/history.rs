@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::{
     Page, Tone, diff,
     json::{identified, merged},
+    last_set,
 };
 use crate::{
-    model::{FieldChange, LastSet, State, text},
-    store::{Ending, Entry, Listed, Run},
+    model::{State, text},
+    store::{Ending, Listed, Run},
 };
 
 fn results(run: &Listed) -> String {
@@ -64,11 +65,7 @@ pub fn run(page: &mut Page, Run { listed, entries, .. }: &Run) {
                 (Tone::Plain, detail),
             ],
         );
-        diff::change(page, &approved.change);
-        for (path, LastSet { manager, time }) in &approved.last_set {
-            let time = time.map(|time| format!(", {}", text::time(time))).unwrap_or_default();
-            page.prose(4, &[(Tone::Faint, &format!("{path} had last been set by {manager}{time}"))]);
-        }
+        diff::change(page, &approved.change, &|path| last_set::describe([&*approved.last_set].into_iter(), path));
     }
     page.blank();
     page.prose(0, &[(Tone::Plain, &results(listed))]);
@@ -86,16 +83,9 @@ pub fn listed_json(run: &Listed) -> Value {
 pub fn run_json(run: &Run) -> Value {
     let instances = run.entries.iter().map(|(approved, ending)| {
         let Ending { result, reason, health, written, .. } = ending;
-        let changes: Vec<_> = approved.change.fields.iter().map(|field| change_json(approved, field)).collect();
+        let changes: Vec<_> = approved.change.fields.iter().map(|field| last_set::change_json(&approved.last_set, field)).collect();
         let more = json!({"service": approved.service, "state": result, "reason": reason, "health": health, "written": written, "changes": changes});
         identified(&approved.instance, more)
     });
     merged(listed_json(&run.listed), json!({"instances": instances.collect::<Vec<_>>()}))
-}
-
-fn change_json(entry: &Entry, field: &FieldChange) -> Value {
-    match entry.last_set.iter().find(|(path, _)| *path == field.path) {
-        Some((_, last_set)) => merged(field.to_masked_json(), json!({"last_set": last_set})),
-        None => field.to_masked_json(),
-    }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{last_set, run::Targets, services::ServiceSummary};
 use crate::{
     config::StageRule,
-    model::{Column, HealthLabel, InstanceId, Outcome, State, redact::mask_text, text::printable},
+    model::{Column, HealthLabel, InstanceId, Outcome, State, text::printable},
 };
 
 pub const VERSION: u32 = 1;
@@ -53,13 +53,7 @@ struct Instance<'a> {
 }
 
 fn changes<S: serde::Serializer>(outcome: &&Outcome, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(outcome.change.fields.iter().map(|field| {
-        let mut change = field.to_masked_json();
-        if let Some(last) = last_set::of(outcome, &field.path) {
-            change["last_set"] = json!({"manager": mask_text(&last.manager), "time": last.time});
-        }
-        change
-    }))
+    serializer.collect_seq(outcome.change.fields.iter().map(|field| last_set::change_json(&outcome.last_set, field)))
 }
 
 /// Whose health a document gives, besides that of the unhealthy.

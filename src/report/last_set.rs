@@ -2,16 +2,31 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use crate::model::{FieldPath, LastSet, Outcome, redact::mask_text, text};
+use serde_json::{Value, json};
+
+use crate::model::{FieldChange, FieldPath, LastSet, redact::mask_text, text};
 
 const MOST_MANAGERS: usize = 2;
 
-pub fn of<'a>(outcome: &'a Outcome, path: &FieldPath) -> Option<&'a LastSet> {
-    outcome.last_set.iter().find(|(known, _)| known == path).map(|(_, last)| last)
+/// What is known of one instance's fields.
+type Fields = [(FieldPath, LastSet)];
+
+fn of<'a>(fields: &'a Fields, path: &FieldPath) -> Option<&'a LastSet> {
+    fields.iter().find(|(known, _)| known == path).map(|(_, last)| last)
 }
 
-pub fn describe(outcomes: &[&Outcome], path: &FieldPath) -> Option<String> {
-    let known: Vec<_> = outcomes.iter().filter_map(|outcome| of(outcome, path)).collect();
+/// A change in JSON, with who had last set its field.
+pub fn change_json(fields: &Fields, field: &FieldChange) -> Value {
+    let mut change = field.to_masked_json();
+    if let Some(last) = of(fields, &field.path) {
+        change["last_set"] = json!({"manager": mask_text(&last.manager), "time": last.time});
+    }
+    change
+}
+
+pub fn describe<'a>(instances: impl ExactSizeIterator<Item = &'a Fields>, path: &FieldPath) -> Option<String> {
+    let total = instances.len();
+    let known: Vec<_> = instances.filter_map(|fields| of(fields, path)).collect();
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     known.iter().for_each(|last| *counts.entry(&last.manager).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().collect();
@@ -20,7 +35,7 @@ pub fn describe(outcomes: &[&Outcome], path: &FieldPath) -> Option<String> {
     let name = |manager: &str| text::shortened(&mask_text(manager), 40).into_owned();
     let who = match counts[..] {
         [] => return None,
-        [(manager, count)] if count == outcomes.len() => name(manager),
+        [(manager, count)] if count == total => name(manager),
         _ => {
             let each = counts.iter().map(|(manager, count)| format!("{} ({})", name(manager), text::number(*count)));
             text::some_of(each, MOST_MANAGERS)

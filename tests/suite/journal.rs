@@ -37,7 +37,7 @@ fn history_says_who_changed_what_and_who_had_set_it_before() {
         assert_eq!([&first["old"], &first["new"], &first["last_set"]["manager"]], ["14.1.0", "15.0.0", "customer"]);
         assert_says(&world.run(&["history"]).stdout, &[&ids[0], "operator@", "2 applied"]);
         let shown = world.run(&["history", &ids[0]]).stdout;
-        assert_says(&shown, &["applied", "git-1", "majorVersion: \"15.0.0\"", "had last been set by customer"]);
+        assert_says(&shown, &["applied", "git-1", "majorVersion: \"15.0.0\"", "set by customer"]);
         world.run(&["history", "../x"]).assert_code(2).assert_contains("no run ../x");
     });
 }
