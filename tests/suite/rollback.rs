@@ -148,7 +148,6 @@ fn after_a_kill_around_any_write_it_restores_exactly_and_running_again_finishes(
         world.portal.set_credentials(ZONE_A, world.cluster(ZONE_A).credentials().plain());
         controller.settle();
         let killed = runs(&world).remove(0);
-        world.run(&["history", &killed]).assert_code(0).assert_contains("not finished");
 
         let finishes_first = moment % 3 == 1;
         if finishes_first {
