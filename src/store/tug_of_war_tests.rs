@@ -19,7 +19,7 @@ fn field(new: u32) -> FieldChange {
 async fn is_refused(steps: &str) -> bool {
     let folder = tempfile::tempdir().unwrap();
     let location = Location::Sqlite(folder.path().join("state.db"));
-    let mut store = Store::open(location, Some("portal"), Duration::from_secs(60)).await.unwrap();
+    let mut store = Store::open(location, None, Duration::from_secs(60)).await.unwrap();
     let kind = Kind::new("v1", "Widget").into();
     let id = InstanceId { control_plane: "main".into(), namespace: "shop".into(), name: "a".into(), kind };
     let service = "widget".into();
