@@ -1,10 +1,11 @@
 //! Gives the notifier what a run has found, while it goes and at its end.
 
-use super::Review;
+use super::{Review, Session};
 use crate::{
     executor::{Event, Listener},
     model::{Diagnostic, Outcome, ServiceName},
     notify::{Findings, Logbook, Notifier},
+    rollout::Policy,
     store::{Batch, Clock, Shared, Store},
 };
 
@@ -36,34 +37,28 @@ impl<L: Listener> Listener for Notifying<'_, L> {
     }
 }
 
-impl Review<'_> {
-    /// `is_complete` if the run has got to its end, so that its outcomes say how things stand.
-    pub async fn announce(&mut self, notifier: &Notifier, is_complete: bool) {
-        // The outcomes borrow from the review while the store is written.
-        let lent = Err(Diagnostic::new("the store is in use"));
-        let mut store = std::mem::replace(&mut self.session.store, lent);
-        let (session, outcomes): (_, Vec<_>) = (&self.session, self.outcomes().collect());
-        let shows_troubles = is_complete && !self.is_undoing() && self.scanner.planner.rules.only.is_empty();
-        let follow = |logbook: &mut Logbook, state: &Shared, now| {
-            logbook.follow_rollouts(&state.rollouts, &outcomes, now);
-            logbook.follow_start(&session.selectors.to_string(), None, now);
-            if shows_troubles {
-                let findings = Findings {
-                    rollouts: &state.rollouts,
-                    outcomes: &outcomes,
-                    over_limit: &self.over_limit,
-                    all_rows: session.has_all_rows.then_some(&session.rows),
-                    seen_at: session.read_at,
-                };
-                logbook.follow_leftovers(findings, now);
-                logbook.follow_troubles(findings, now);
-            }
-        };
-        if let Ok(store) = &mut store {
-            notifier.finish(store, follow).await;
+/// `is_complete` if the run has got to its end, so that its outcomes say how things stand.
+pub async fn announce(review: &mut Review<'_>, notifier: &Notifier, is_complete: bool) {
+    let Review { session, scanner, scanned, over_limit, .. } = review;
+    let Session { store: Ok(store), selectors, rows, has_all_rows, read_at, policy, .. } = session else { return };
+    let outcomes: Vec<_> = scanned.outcomes().collect();
+    let shows_troubles = is_complete && *policy == Policy::Forward && scanner.planner.rules.only.is_empty();
+    let follow = |logbook: &mut Logbook, state: &Shared, now| {
+        logbook.follow_rollouts(&state.rollouts, &outcomes, now);
+        logbook.follow_start(&selectors.to_string(), None, now);
+        if shows_troubles {
+            let findings = Findings {
+                rollouts: &state.rollouts,
+                outcomes: &outcomes,
+                over_limit,
+                all_rows: has_all_rows.then_some(rows),
+                seen_at: *read_at,
+            };
+            logbook.follow_leftovers(findings, now);
+            logbook.follow_troubles(findings, now);
         }
-        self.session.store = store;
-    }
+    };
+    notifier.finish(store, follow).await;
 }
 
 /// For a run that has not got as far as a review. `job` is its selectors.

@@ -1,72 +1,46 @@
 //! Matches stored approvals with today's changes.
 
-use super::Review;
+use std::collections::HashMap;
+
+use super::{Session, scanned::Scanned};
 use crate::{
-    model::{InstanceId, ServiceName, State},
-    plan::InstancePlan,
+    model::{InstanceId, State},
+    plan::{InstancePlan, Planner},
     rollout::{Approval, RolloutOptions},
 };
 
-impl Review<'_> {
-    /// An approval's flags count only for the change that was approved.
-    pub(super) fn match_approvals(&mut self) {
-        let (planner, approvals) = (&self.scanner.planner, &self.session.shared().approvals);
-        for plan in self.plans.iter_mut().filter(|plan| plan.detail.is_some()) {
-            let Some(approval) = approvals.get(plan.id()).filter(|_| planner.known.approved.contains_key(plan.id()))
-            else {
-                continue;
-            };
+/// The stored approvals that still hold.
+#[derive(Default)]
+pub struct Approvals(HashMap<InstanceId, Approval>);
+
+impl Approvals {
+    /// An approval's flags count only for the change that was approved, so any other goes through the guards again.
+    pub fn matching(session: &Session, planner: &Planner, scanned: &mut Scanned) -> Self {
+        let mut holding = HashMap::new();
+        for plan in &mut scanned.plans {
+            let stored = session.shared().approvals.get(plan.id());
+            let Some(approval) = stored.filter(|_| planner.known.approved.contains_key(plan.id())) else { continue };
             if covers(approval, plan) {
-                self.approved.insert(plan.id().clone());
+                holding.insert(plan.id().clone(), approval.clone());
             } else if let Some(detail) = plan.detail.as_ref().filter(|detail| detail.is_writable) {
-                let last_write = detail.last_write.as_ref();
-                if let Err(why) =
-                    planner.check_change(&detail.instance, &plan.outcome.change, last_write, planner.rules.allow)
-                {
+                let (change, last_write) = (&plan.outcome.change, detail.last_write.as_ref());
+                if let Err(why) = planner.check_change(&detail.instance, change, last_write, planner.rules.allow) {
                     plan.withhold(State::Refused, why);
                 }
             }
         }
+        Self(holding)
     }
 
-    pub(super) fn approval(&self, id: &InstanceId) -> Option<&Approval> {
-        self.session.shared().approvals.get(id).filter(|_| self.approved.contains(id))
+    pub fn get(&self, id: &InstanceId) -> Option<&Approval> {
+        self.0.get(id)
     }
 
-    /// The stored approvals that are of no more use.
-    pub(super) fn lapsed_approvals(&self) -> Vec<InstanceId> {
-        let has_lapsed = |approval: &&Approval| {
-            let id = &approval.instance;
-            let is_gone = self.session.has_all_rows && self.session.row(id).is_none();
-            let is_outdated =
-                InstancePlan::find(&self.plans, id).is_some_and(|plan| self.has_another_change(approval, plan));
-            approval.has_lapsed(self.session.now()) || is_gone || is_outdated
-        };
-        let approvals = self.session.shared().approvals.values().filter(|_| !self.is_undoing());
-        // One that was given after this run read the portal is none of its business.
-        let approvals = approvals.filter(|approval| approval.grant.at <= self.session.read_at);
-        approvals.filter(has_lapsed).map(|approval| approval.instance.clone()).collect()
-    }
-
-    /// Only a run that sees the instance's whole change can tell.
-    fn has_another_change(&self, approval: &Approval, plan: &InstancePlan) -> bool {
-        let planner = &self.scanner.planner;
-        let is_whole = planner.rules.only.is_empty() && !planner.known.holds.contains_key(plan.id());
-        let is_compared = match plan.outcome.state {
-            State::InSync | State::Drifted => true,
-            // A row that cannot be read is refused with no change.
-            State::Refused | State::Halted => !plan.outcome.change.is_empty(),
-            _ => false,
-        };
-        is_whole && is_compared && !covers(approval, plan)
-    }
-
-    /// This run's options, with those that the last approver of the service has set.
-    pub(super) fn options_for(&self, service: &ServiceName, plans: &[&InstancePlan]) -> RolloutOptions {
-        let (own, usual) = (&self.request.options, RolloutOptions::default());
+    /// The run's `own` options, with those that the last approver of a service's `plans` has set.
+    pub fn options(&self, own: &RolloutOptions, plans: &[&InstancePlan]) -> RolloutOptions {
+        let usual = RolloutOptions::default();
         let changes = plans.iter().filter(|plan| plan.is_writable() && plan.outcome.change.touches_spec());
-        let approvals: Vec<_> =
-            changes.map(|plan| self.approval(plan.id()).filter(|it| it.service == *service)).collect();
+        let approvals: Vec<_> = changes.map(|plan| self.get(plan.id())).collect();
         let Some(latest) = approvals.iter().flatten().max_by_key(|approval| approval.grant.at) else {
             return own.clone();
         };
@@ -90,6 +64,32 @@ impl Review<'_> {
             records_events: own.records_events || approved.records_events,
         }
     }
+}
+
+/// The stored approvals that are of no more use.
+pub fn lapsed(session: &Session, planner: &Planner, scanned: &Scanned) -> Vec<InstanceId> {
+    let mut lapsed = Vec::new();
+    // One that was given after this run read the portal is none of its business.
+    for (id, approval) in session.shared().approvals.iter().filter(|(_, it)| it.grant.at <= session.read_at) {
+        let is_gone = session.has_all_rows && session.row(id).is_none();
+        let is_outdated = scanned.plan(id).is_some_and(|plan| has_another_change(planner, approval, plan));
+        if is_gone || is_outdated || approval.has_lapsed(session.now()) {
+            lapsed.push(id.clone());
+        }
+    }
+    lapsed
+}
+
+/// Only a run that sees the instance's whole change can tell.
+fn has_another_change(planner: &Planner, approval: &Approval, plan: &InstancePlan) -> bool {
+    let is_whole = planner.rules.only.is_empty() && !planner.known.holds.contains_key(plan.id());
+    let is_compared = match plan.outcome.state {
+        State::InSync | State::Drifted => true,
+        // A row that cannot be read is refused with no change.
+        State::Refused | State::Halted => !plan.outcome.change.is_empty(),
+        _ => false,
+    };
+    is_whole && is_compared && !covers(approval, plan)
 }
 
 fn covers(approval: &Approval, plan: &InstancePlan) -> bool {

@@ -6,22 +6,28 @@
 
 mod announce;
 mod approvals;
+mod bystanders;
 mod config_rules;
 mod demand;
 mod execute;
 mod guards;
 mod health;
 mod known;
+mod places;
 mod preview;
+mod readings;
 mod review;
+mod scanned;
 mod scope;
 mod session;
 mod stopping;
 mod undoing;
 mod work;
 
-pub use announce::announce_failure;
+pub use announce::{announce, announce_failure};
+pub use execute::execute;
+pub use health::{add_pods, add_signals};
 pub use preview::ServicePreview;
 pub use review::{Request, Review};
 pub use scope::Scope;
-pub use session::{Purpose, Session, Settings, open_store};
+pub use session::{Session, Settings, open_store};

@@ -7,10 +7,11 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::{AuthConfig, ControlPlanes},
-    config::{Config, Holds, Known as Nameable, Selectors},
+    config::{Config, Holds, Known as Nameable, Selectors, StageRule},
     model::{Diagnostic, InstanceId, Row, RunId},
     plan::{Goal, Known, Planner, Rules},
     portal::{Address, Portal},
+    rollout::Policy,
     scan::{Scanner, SignalReader},
     store::{Clock, Location, Shared, Store},
 };
@@ -23,15 +24,10 @@ pub struct Settings<'a> {
     pub store: Result<Location, Diagnostic>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Forward,
-    /// It must work when the `instances` query fails, and its selectors may name rows that have gone.
-    Rollback,
-}
-
 pub struct Session<'a> {
     pub config: &'a Config,
+    /// A rollback must work when the `instances` query fails, and its selectors may name rows that have gone.
+    pub policy: Policy,
     pub portal: Portal,
     /// Looking goes on without it.
     pub store: Result<Store, Diagnostic>,
@@ -54,7 +50,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Fails if a selector or a configured control plane matches nothing.
-    pub async fn open(settings: Settings<'a>, selectors: &Selectors, purpose: Purpose) -> Result<Self, Diagnostic> {
+    pub async fn open(settings: Settings<'a>, selectors: &Selectors, policy: Policy) -> Result<Self, Diagnostic> {
         let Settings { config, address, auth, store } = settings;
         let (timeout, began) = (auth.limits.timeout, Instant::now());
         let names = selectors.exact_names().filter(|_| config.selectors().next().is_none());
@@ -63,7 +59,7 @@ impl<'a> Session<'a> {
                 open_store(store?, Some(&address), timeout).await
             });
         let ((portal, snapshot), rows_failure) = match opened {
-            Err(failure) if purpose == Purpose::Rollback => {
+            Err(failure) if policy == Policy::Rollback => {
                 let opened = Portal::open_without_instances(&address, &config.file.queries, timeout).await;
                 (opened?, Some(failure))
             }
@@ -73,6 +69,7 @@ impl<'a> Session<'a> {
         let clock = store.as_ref().map_or_else(|_| Clock::local(), Store::clock);
         let mut session = Self {
             config,
+            policy,
             portal,
             store,
             selectors: selectors.with_stages(&config.stages),
@@ -91,10 +88,10 @@ impl<'a> Session<'a> {
         session.read_at = latest.filter(|latest| *latest > clock.now()).unwrap_or(session.read_at);
 
         let in_portal: Vec<_> = in_portal.iter().map(|name| &**name).collect();
-        if session.verify(&in_portal, purpose).is_err() {
+        if session.verify(&in_portal).is_err() {
             // The verdict, and the nearest name, may rest on rows that were left out.
             session.read_all_rows().await?;
-            session.verify(&in_portal, purpose)?;
+            session.verify(&in_portal)?;
         }
         Ok(session)
     }
@@ -106,7 +103,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn verify(&self, in_portal: &[&str], purpose: Purpose) -> Result<(), Diagnostic> {
+    fn verify(&self, in_portal: &[&str]) -> Result<(), Diagnostic> {
         let services: Vec<_> = self.shared().rollouts.keys().map(|name| &**name).collect();
         let known = Nameable { rows: &self.rows, control_planes: in_portal, services: &services };
         // With a typo there, the run would go to the server that the portal names.
@@ -116,7 +113,7 @@ impl<'a> Session<'a> {
         if self.rows_failure.is_none() {
             self.selectors.check_columns(self.portal.instance_columns(), "--")?;
         }
-        if purpose == Purpose::Forward {
+        if self.policy == Policy::Forward {
             self.selectors.verify(&known, "--").map_err(|unmatched| unmatched.diagnostic)?;
         }
         self.selectors.check_unambiguous(self.rows.iter().map(Arc::as_ref))
@@ -144,16 +141,17 @@ impl<'a> Session<'a> {
         self.rows.iter().filter(|row| self.selectors.matches(row)).cloned().collect()
     }
 
-    pub fn holds(&self) -> Holds {
-        Holds::new(&self.config.file.holds, &self.shared().holds, &self.config.stages, self.now())
+    /// The row's place among the stages.
+    pub(super) fn stage_of(&self, row: &Row) -> usize {
+        StageRule::place_of(&self.config.stages, row)
     }
 
     /// `rows` are those that it is going to scan.
     pub fn scanner(&self, rows: &[Arc<Row>], rules: Rules, goal: Goal, validates: bool) -> Scanner {
-        let is_undoing = matches!(goal, Goal::Undo(_));
-        let holds = if is_undoing { self.holds().for_rollback() } else { self.holds() };
+        let holds = Holds::new(&self.config.file.holds, &self.shared().holds, &self.config.stages, self.now());
+        let holds = if self.policy == Policy::Rollback { holds.for_rollback() } else { holds };
         let known =
-            Known { holds: holds.on_each(rows), ..super::known::of(self.shared(), &rules, is_undoing, self.now()) };
+            Known { holds: holds.on_each(rows), ..super::known::of(self.shared(), &rules, self.policy, self.now()) };
         let (profiles, templates) = (self.config.profiles.clone(), self.config.templates.clone());
         let planner = Planner { profiles, templates, known, rules, goal };
         Scanner {

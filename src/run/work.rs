@@ -1,20 +1,48 @@
 //! Turns the scan's findings about one service into what a rollout's driver needs.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
-use super::{Review, demand::Tally};
+use super::{Request, Session, approvals::Approvals, demand::Tally, scanned::Scanned, undoing};
 use crate::{
     executor::ServiceWork,
     health::Signals,
-    model::{Row, ServiceName, State},
-    plan::{FieldValue, InstancePlan},
-    rollout::{Annotated, Assignment, Candidate, Demand, Forecast, Policy, Subject},
+    model::{InstanceId, Row, ServiceName, State},
+    plan::{FieldValue, InstancePlan, Planner},
+    rollout::{Annotated, Assignment, Candidate, Demand, Forecast, Look, Policy, Subject, window::Opening},
+    store::Entry,
 };
 
-impl Review<'_> {
+/// What is known of single instances, besides their plans.
+#[derive(Default)]
+pub struct Particulars {
+    pub approvals: Approvals,
+    pub openings: HashMap<InstanceId, Opening>,
+    pub looks: HashMap<InstanceId, Look>,
+    pub signals: HashMap<InstanceId, Signals>,
+    /// What a rollback undoes on each instance, oldest first.
+    pub undone: HashMap<InstanceId, Vec<Entry>>,
+}
+
+pub struct Assigner<'a> {
+    pub session: &'a Session<'a>,
+    pub planner: &'a Planner,
+    pub request: &'a Request,
+    pub scanned: &'a Scanned,
+    pub particulars: &'a Particulars,
+}
+
+impl Assigner<'_> {
     /// `plans` are those of the service that have their details.
-    pub(super) fn work(&self, service: &ServiceName, plans: &[&InstancePlan]) -> ServiceWork {
-        let session = &self.session;
+    pub fn work(
+        &self,
+        service: &ServiceName,
+        control_planes: &BTreeSet<Arc<str>>,
+        plans: &[&InstancePlan],
+    ) -> ServiceWork {
+        let (session, known) = (self.session, self.particulars);
         let members = session.shared().rollouts.get(service).into_iter().flat_map(|rollout| rollout.members());
         let approvals = session.shared().approvals.values().filter(|approval| !approval.has_lapsed(session.now()));
         let mut work = ServiceWork {
@@ -22,46 +50,52 @@ impl Review<'_> {
             assignment: Assignment {
                 run: session.run.clone(),
                 who: self.request.who.clone(),
-                policy: Policy::Forward,
-                options: self.options_for(service, plans),
+                policy: session.policy,
+                options: known.approvals.options(&self.request.options, plans),
                 stages: session.config.stages.iter().map(|rule| rule.stage.clone()).collect(),
                 demand: Demand::default(),
                 candidates: Vec::new(),
                 annotated: Vec::new(),
                 unreadable: None,
-                control_planes: self.control_planes[service].clone(),
+                control_planes: control_planes.clone(),
                 is_whole: false,
                 has_approvals: approvals.into_iter().any(|approval| approval.service == *service),
-                retry_failed: self.scanner.planner.rules.retry_failed,
+                retry_failed: self.planner.rules.retry_failed,
             },
-            looks: members.filter_map(|(id, _)| self.looks.get(id).cloned()).collect(),
+            looks: members.filter_map(|(id, _)| known.looks.get(id).cloned()).collect(),
             forecast: Forecast::default(),
-            allow: self.scanner.planner.rules.allow,
-            approved: plans.iter().map(|plan| plan.id()).filter(|id| self.approved.contains(id)).cloned().collect(),
+            allow: self.planner.rules.allow,
+            approved: plans
+                .iter()
+                .map(|plan| plan.id())
+                .filter(|id| known.approvals.get(id).is_some())
+                .cloned()
+                .collect(),
             undoing: None,
         };
-        if self.is_undoing() {
-            self.assign_rollback(&mut work, plans);
-        } else {
-            self.assign_rows(service, &mut work.assignment);
-            self.assign_annotations(plans, &mut work.assignment);
+        match session.policy {
+            Policy::Forward => {
+                self.assign_rows(service, &mut work.assignment);
+                self.assign_annotations(plans, &mut work.assignment);
+            }
+            Policy::Rollback => undoing::assign(self, &mut work, plans),
         }
         work
     }
 
     fn assign_rows(&self, service: &ServiceName, assignment: &mut Assignment) {
-        let (session, planner) = (&self.session, &self.scanner.planner);
+        let (session, planner) = (self.session, self.planner);
         let mut tally = Tally::new(planner);
         assignment.is_whole = session.has_all_rows && planner.rules.only.is_empty();
         for row in session.rows.iter().filter(|row| row.service() == &**service) {
-            let plan = InstancePlan::find(&self.plans, &row.id);
+            let plan = self.scanned.plan(&row.id);
             let lacking = tally.add(row, plan);
             assignment.is_whole &= plan.is_some();
             let Some(plan) = plan else { continue };
             let values = match plan.outcome.state {
                 State::Held | State::Refused => continue,
                 // Nobody knows that it has the change, so the later stages wait for it.
-                State::Unknown if self.stage_of(row) < assignment.stages.len() => {
+                State::Unknown if self.session.stage_of(row) < assignment.stages.len() => {
                     [lacking.seen, lacking.presumed].concat()
                 }
                 _ => lacking.seen,
@@ -73,14 +107,14 @@ impl Review<'_> {
         assignment.demand = tally.finish(session.has_all_rows, session.read_at);
     }
 
-    pub(super) fn candidate(&self, row: &Arc<Row>, plan: &InstancePlan, values: Vec<FieldValue>) -> Candidate {
-        let (profile, none) = (self.scanner.planner.profile(row), Signals::default());
-        let signals = self.signals.get(&row.id).unwrap_or(&none);
+    pub fn candidate(&self, row: &Arc<Row>, plan: &InstancePlan, values: Vec<FieldValue>) -> Candidate {
+        let (profile, none) = (self.planner.profile(row), Signals::default());
+        let signals = self.particulars.signals.get(&row.id).unwrap_or(&none);
         let writable = plan.detail.as_ref().filter(|detail| detail.is_writable);
         Candidate {
             id: row.id.clone(),
-            stage: self.stage_of(row),
-            opening: self.openings.get(&row.id).cloned().unwrap_or_default(),
+            stage: self.session.stage_of(row),
+            opening: self.particulars.openings.get(&row.id).cloned().unwrap_or_default(),
             subject: writable
                 .map(|detail| Subject::of(profile, &detail.instance, signals, &plan.outcome.change, &values)),
             values,
@@ -93,10 +127,10 @@ impl Review<'_> {
             match &detail.annotation {
                 Ok(None) => {}
                 Ok(Some(annotation)) => {
-                    let profile = self.scanner.planner.profile(row);
+                    let profile = self.planner.profile(row);
                     let found =
                         Annotated::new(row.id.clone(), annotation.clone(), profile, live, detail.desired.as_deref());
-                    assignment.annotated.push((found, self.stage_of(row)));
+                    assignment.annotated.push((found, self.session.stage_of(row)));
                 }
                 Err(_) => _ = assignment.unreadable.get_or_insert_with(|| row.id.clone()),
             }

@@ -20,7 +20,8 @@ use crate::{
         json::{Document, HealthOf},
         run::Targets,
     },
-    run::{Purpose, Request, Review, Scope, Session, announce_failure},
+    rollout::Policy,
+    run::{self, Request, Review, Scope, Session, announce_failure},
     store::Run,
 };
 
@@ -104,14 +105,14 @@ async fn review<'a>(
     undoes: Option<&Undoes>,
 ) -> Result<Review<'a>, Diagnostic> {
     let saved = args.plan.as_deref().map(|path| plan_file::load(path, undoes)).transpose()?;
-    let purpose = if undoes.is_some() { Purpose::Rollback } else { Purpose::Forward };
-    let mut session = Session::open(app.settings()?, &args.selectors, purpose).await?;
+    let policy = if undoes.is_some() { Policy::Rollback } else { Policy::Forward };
+    let mut session = Session::open(app.settings()?, &args.selectors, policy).await?;
     if let Some(failure) = session.store.as_ref().err().filter(|_| !args.diff) {
         return Err(failure.clone().about("nothing is applied"));
     }
     let checked = match session.check_config_rules() {
         // A mistake in the config file must not stand in the way of an undo.
-        Err(mistake) if purpose == Purpose::Rollback => {
+        Err(mistake) if policy == Policy::Rollback => {
             app.ui.warning(&mistake);
             Default::default()
         }
@@ -187,7 +188,7 @@ impl Apply<'_> {
     }
 
     fn draw_halts(&self, page: &mut Page) {
-        let services = self.review.services().iter().filter(|_| !self.review.is_undoing());
+        let services = self.review.services().iter().filter(|_| self.review.session.policy == Policy::Forward);
         let halts: Vec<_> = services.filter_map(|service| service.halt()).collect();
         report::run::halts(page, &halts, self.review.outcomes());
     }
@@ -221,14 +222,16 @@ impl Apply<'_> {
     ) -> Result<Exit, Diagnostic> {
         let (app, had_news) = (self.app, self.has_news());
         let members = self.review.services().iter().flat_map(|service| service.rollout.members());
-        let resumed = members.filter(|(_, member)| member.is_pending() && !self.review.is_undoing());
+        let resumed =
+            members.filter(|(_, member)| member.is_pending() && self.review.session.policy == Policy::Forward);
         let earlier: BTreeSet<_> = resumed.map(|(_, member)| member.write.run.clone()).collect();
 
         app.is_writing.set(self.review.has_work());
         let patience = self.args.will_ask().then(|| app.answer_timeout(self.args.answer_timeout));
         let progress = Progress::new(app, patience);
         let notifier = self.notifier.as_ref();
-        let finished = self.review.execute(undoes, self.args.will_ask(), &app.interrupt, &progress, notifier).await?;
+        let finished =
+            run::execute(&mut self.review, undoes, self.args.will_ask(), &app.interrupt, &progress, notifier).await?;
         drop(progress);
 
         let outcomes = self.review.outcomes().zip(shown);
@@ -241,7 +244,8 @@ impl Apply<'_> {
         let exit = self.conclude(finished.run.as_ref());
         finished.trouble.iter().for_each(|trouble| app.ui.error(trouble));
         if let Some(notifier) = &self.notifier {
-            self.review.announce(notifier, finished.trouble.is_none() && !app.interrupt.is_cancelled()).await;
+            run::announce(&mut self.review, notifier, finished.trouble.is_none() && !app.interrupt.is_cancelled())
+                .await;
             notifier.failure().inspect(|why| app.ui.warning(why));
         }
         Ok(if finished.trouble.is_some() { Exit::Trouble } else { exit })

@@ -12,7 +12,8 @@ use crate::{
     model::{Diagnostic, Exit, Row, State, text},
     plan::{Allowances, Goal, Rules},
     report::check::{self, Check},
-    run::{Purpose, Session},
+    rollout::Policy,
+    run::Session,
     scan::{Scanner, batches},
 };
 
@@ -49,7 +50,7 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
         Some(Ok(_)) => Check::ok("notify", "a URL is set; check sends nothing to it".into()),
         Some(Err(mistake)) => Check::failed("notify", mistake),
     });
-    match async { Session::open(app.settings()?, &args.selectors, Purpose::Forward).await }.await {
+    match async { Session::open(app.settings()?, &args.selectors, Policy::Forward).await }.await {
         Ok(session) => {
             match session.check_config_rules() {
                 Ok(rules) => checks.extend(rules.warnings.into_iter().map(|warning| Check::warning("config", warning))),

@@ -17,7 +17,8 @@ use crate::{
     model::{Diagnostic, Exit, InstanceName, RunId, State},
     plan::{Goal, Rules},
     report::{self, Tone, json, run::Targets},
-    run::{Purpose, Session},
+    rollout::Policy,
+    run::Session,
     scan::{NotLocated, Scanner},
     store::{Ending, Entry, Footer, Header, RunKind, tally},
 };
@@ -95,7 +96,7 @@ pub async fn run(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Diagnostic> 
 
 async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Stop> {
     let settings = app.settings().map_err(Stop::Declined)?;
-    let mut session = Session::open(settings, &Selectors::default(), Purpose::Forward).await.map_err(Stop::Declined)?;
+    let mut session = Session::open(settings, &Selectors::default(), Policy::Forward).await.map_err(Stop::Declined)?;
     if let Some(failure) = session.store.as_ref().err().filter(|_| !args.diff) {
         return Err(Stop::Declined(failure.clone()));
     }

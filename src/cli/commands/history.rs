@@ -10,7 +10,8 @@ use crate::{
     config::{Selectors, above_zero},
     model::{Diagnostic, Exit, Row, RunId, When, text},
     report::{Tone, history, json::VERSION},
-    run::{Purpose, Session},
+    rollout::Policy,
+    run::Session,
     store::{History, Listing, Pruned},
 };
 
@@ -79,7 +80,7 @@ pub async fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
 
 /// As for a rollback, the selectors may name instances that have gone.
 async fn rows_of_today(app: &App, selectors: &Selectors) -> Result<Vec<Arc<Row>>, Diagnostic> {
-    let session = Session::open(app.settings()?, selectors, Purpose::Rollback).await?;
+    let session = Session::open(app.settings()?, selectors, Policy::Rollback).await?;
     session.rows_failure.map_or(Ok(session.rows), Err)
 }
 

@@ -13,7 +13,8 @@ use crate::{
     config::{HoldRule, Selectors, StoredHold, when},
     model::{Diagnostic, Exit, When, text},
     report::{Tone, holds, json::VERSION},
-    run::{Purpose, Session},
+    rollout::Policy,
+    run::Session,
     store::{Batch, Shared},
 };
 
@@ -57,7 +58,7 @@ pub async fn hold(app: &App, args: &HoldArgs) -> Result<Exit, Diagnostic> {
         return list(app).await;
     }
     let reason = checked_reason(args)?;
-    let mut session = Session::open(app.settings()?, &args.selectors, Purpose::Forward).await?;
+    let mut session = Session::open(app.settings()?, &args.selectors, Policy::Forward).await?;
     let now = session.now();
     let until = args.until.as_ref().map(|until| until.after(now));
     if let Some(until) = until.filter(|until| *until <= now) {

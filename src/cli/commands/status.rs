@@ -20,8 +20,8 @@ use crate::{
         services,
         status::Status,
     },
-    rollout::RolloutOptions,
-    run::{Purpose, Request, Review, Scope, Session},
+    rollout::{Policy, RolloutOptions},
+    run::{self, Request, Review, Scope, Session},
     scan::{Located, NotLocated, Search, Unmanaged, kinds_of},
 };
 
@@ -59,7 +59,7 @@ pub struct StatusArgs {
 pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Diagnostic> {
     let everything = Selectors::default();
     let selectors = if args.name.is_some() { &everything } else { &args.selectors };
-    let session = Session::open(app.settings()?, selectors, Purpose::Forward).await?;
+    let session = Session::open(app.settings()?, selectors, Policy::Forward).await?;
     let about_rules = session.check_config_rules().map_or_else(|mistake| vec![mistake], |checked| checked.warnings);
     warnings::about_session(app, &session).iter().chain(&about_rules).for_each(|warning| app.ui.warning(warning));
     match &args.name {
@@ -104,7 +104,7 @@ async fn all(app: &App, args: &StatusArgs, session: Session<'_>) -> Result<Exit,
     let review = Review::new(session, Scope::of_rows(rows.clone()), request, &ticker);
     let (review, pods, ()) = tokio::join!(review, scanner.list_pods(&rows), other_kinds);
     let mut review = review?;
-    let pod_failures = review.add_pods(&scanner, pods).await;
+    let pod_failures = run::add_pods(&mut review, &scanner, pods).await;
 
     let found = unmanaged.map(|unmanaged| unmanaged.take()).unwrap_or_default();
     let mut strangers = Vec::new();
@@ -164,7 +164,7 @@ async fn one(app: &App, args: &StatusArgs, session: Session<'_>, name: &Instance
     let scope = Scope::of_rows(vec![located.row.clone()]);
     let mut review = Review::new(session, scope, request, &|_| Arc::new(|| ())).await?;
     let id = &located.row.id;
-    let signals = review.add_signals(id).await;
+    let signals = run::add_signals(&mut review, id).await;
     let (outcome, inspection) = inspect(&review, &located, signals.as_ref().unwrap_or(&Signals::default()));
 
     let mut services = services::summarize(&review);
@@ -193,8 +193,8 @@ fn inspect(
     Located { row, is_in_portal }: &Located,
     signals: &Signals,
 ) -> (Outcome, Option<Inspection>) {
-    let plan = review.plans().next().expect("it has scanned one row");
-    let (planner, mut outcome) = (&review.scanner.planner, review.outcome(plan).clone());
+    let (plan, outcome) = review.plans().zip(review.outcomes()).next().expect("it has scanned one row");
+    let (planner, mut outcome) = (&review.scanner.planner, outcome.clone());
     let Some(detail) = &plan.detail else { return (outcome, None) };
     if !is_in_portal && !matches!(outcome.state, State::Stuck | State::Failed) {
         let Outcome { health, health_cause, version, .. } = outcome;
