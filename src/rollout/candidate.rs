@@ -27,6 +27,8 @@ pub struct Candidate {
     pub opening: Opening,
     /// `None` if this run cannot write it. It then counts only by holding up later stages.
     pub subject: Option<Subject>,
+    /// It is outside this run's selectors and has a stored approval, so another run writes it when it is due.
+    pub is_left_to_others: bool,
 }
 
 /// What was read about an instance that this run may write.

@@ -97,10 +97,12 @@ impl<'a> Scheduler<'a> {
             if !options.no_wait {
                 self.wait_for_later_canaries(stage, &mut waits);
             }
-            let times = waits.iter().zip(stage).map(|(wait, candidate)| {
-                (candidate, wait.as_ref().and_then(Wait::not_before).filter(|_| candidate.subject.is_some()))
-            });
-            gates.add_stage(place, times.chain(under_way(place)));
+            let time = |(wait, candidate): (&Option<Wait>, &Candidate)| match candidate.is_left_to_others {
+                true => self.wait_for_time(candidate, &gates)?.not_before(),
+                false => wait.as_ref().filter(|_| candidate.subject.is_some())?.not_before(),
+            };
+            let times: Vec<_> = waits.iter().zip(stage).map(time).collect();
+            gates.add_stage(place, stage.iter().zip(times).chain(under_way(place)));
             next_stage = place + 1;
             actions.extend(waits.into_iter().zip(stage).map(|(wait, candidate)| match wait {
                 Some(wait) => Action::Wait(wait),
@@ -112,7 +114,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn wait(&self, candidate: &Candidate, gates: &Gates) -> Option<Wait> {
-        let &Situation { rollout, run: Assignment { options, .. }, now, .. } = self.situation;
+        let &Situation { rollout, run: Assignment { options, .. }, .. } = self.situation;
         if candidate.subject.is_none() {
             return Some(Wait::NotThisRun);
         }
@@ -133,6 +135,12 @@ impl<'a> Scheduler<'a> {
                 return Some(Wait::Unverified { canary: canary.clone(), why: why.clone() });
             }
         }
+        self.wait_for_time(candidate, gates).or_else(|| self.relapsed.map(|id| Wait::Relapse(id.clone())))
+    }
+
+    /// For the earlier stages, and then for its window.
+    fn wait_for_time(&self, candidate: &Candidate, gates: &Gates) -> Option<Wait> {
+        let &Situation { run: Assignment { options, .. }, now, .. } = self.situation;
         let (earliest, cause) = match gates.wait(candidate) {
             Some(Wait::Until { time, cause }) => (time, cause),
             Some(wait) => return Some(wait),
@@ -142,7 +150,7 @@ impl<'a> Scheduler<'a> {
         match opens {
             None => Some(Wait::Never),
             Some(time) if time > now || cause != Timing::Window => Some(Wait::Until { time, cause }),
-            Some(_) => self.relapsed.map(|id| Wait::Relapse(id.clone())),
+            Some(_) => None,
         }
     }
 

@@ -117,6 +117,9 @@ impl Assigner<'_> {
             opening: self.particulars.openings.get(&row.id).cloned().unwrap_or_default(),
             subject: writable
                 .map(|detail| Subject::of(profile, &detail.instance, signals, &plan.outcome.change, &values)),
+            is_left_to_others: plan.outcome.state == State::Drifted
+                && self.scanned.bystanders.contains(&row.id)
+                && self.particulars.approvals.get(&row.id).is_some(),
             values,
         }
     }

@@ -119,7 +119,14 @@ pub fn scan(world: &World, store: &Store, request: &Request, run: &RunId) -> Sca
         let window = instance.window.filter(|_| !is_rollback);
         let opening = window.map(|window| window.opening.clone()).unwrap_or_default();
         let stage = if is_rollback { 0 } else { instance.stage };
-        candidates.push(Candidate { id: instance.id.clone(), values, stage, opening, subject });
+        candidates.push(Candidate {
+            id: instance.id.clone(),
+            values,
+            stage,
+            opening,
+            is_left_to_others: false,
+            subject,
+        });
     }
 
     if is_rollback {

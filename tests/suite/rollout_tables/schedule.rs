@@ -31,6 +31,7 @@ fn candidate(text: &str) -> Candidate {
     let windows = [("evening", "Mon 18:00-23:00"), ("night", "Mon 22:00-23:00"), ("sunday", "Sun 10:00-11:00")];
     let windows = windows.into_iter().filter(|(word, _)| has(word)).map(|(_, text)| parse_list(text).unwrap());
     Candidate {
+        is_left_to_others: false,
         id: id(words[0]),
         values: vec![value(words[1])],
         stage: usize::from(has("prod")),

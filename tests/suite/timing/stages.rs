@@ -126,3 +126,16 @@ fn the_question_goes_by_stage_and_by_control_plane() {
     terminal.wait().assert_code(1);
     assert_eq!(versions(&instances), ["15.0.0", "15.0.0", "14.0.0"]);
 }
+
+#[test]
+fn a_job_for_one_control_plane_knows_when_the_approved_stage_on_another_is_due() {
+    let world = world();
+    staged_fleet(&world);
+    world.write_config(format!("{}windows: [{{stage: staging, open: '{}'}}]", stages("24h"), shut()));
+    ask_for(&world, "15.0.0");
+    let job = || apply(&world, &["--control-plane", "zone-a"]);
+
+    job().assert_code(1).assert_state("free", "busy");
+    assert_eq!(apply(&world, &[]).assert_code(0).count("scheduled"), 3);
+    assert_eq!(not_before(&job().assert_code(0).assert_state("free", "scheduled"), "free"), hour(30 + 24));
+}
