@@ -32,7 +32,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 pub fn duration(value: Duration) -> String {
-    let value = if value.as_secs() > 0 { Duration::from_secs(value.as_secs()) } else { value };
+    let value = if value.as_secs() > 0 {
+        Duration::from_secs(value.as_secs())
+    } else {
+        Duration::from_millis(value.as_millis() as u64)
+    };
     format!("{:#}", SignedDuration::try_from(value).unwrap_or(SignedDuration::MAX))
 }
 

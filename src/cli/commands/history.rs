@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     cli::app::App,
-    config::{Selectors, above_zero},
+    config::{Selectors, above_zero, when},
     model::{Diagnostic, Exit, Row, RunId, When, text},
     report::{Tone, history, json::VERSION},
     rollout::Policy,
@@ -33,7 +33,7 @@ pub struct HistoryArgs {
     #[arg(long, value_name = "N", value_parser = above_zero::<NonZeroUsize>, conflicts_with = "run")]
     limit: Option<NonZeroUsize>,
     /// Remove the finished runs that started before this date, with the old values in them
-    #[arg(long, value_name = "DATE", conflicts_with_all = ["run", "limit", "Selectors"])]
+    #[arg(long, value_name = "DATE", value_parser = when, conflicts_with_all = ["run", "limit", "Selectors"])]
     prune_before: Option<When>,
     #[command(flatten)]
     selectors: Selectors,
