@@ -31,7 +31,7 @@ pub struct Client {
     tls: OnceLock<Result<Arc<ClientConfig>, String>>,
 }
 
-pub enum Failure {
+pub enum WebError {
     /// With the cause, which may name the host, but no other part of the URL.
     NoAnswer(String),
     TooLong,
@@ -44,7 +44,7 @@ impl Client {
     }
 
     /// The status, and a body of at most `limit` bytes.
-    pub async fn send(&self, request: Request<Bytes>, limit: usize) -> Result<(StatusCode, Bytes), Failure> {
+    pub async fn send(&self, request: Request<Bytes>, limit: usize) -> Result<(StatusCode, Bytes), WebError> {
         let mut request = request.map(Full::new);
         let agent = HeaderValue::from_static(concat!("reconcile/", env!("CARGO_PKG_VERSION")));
         request.headers_mut().insert(header::USER_AGENT, agent);
@@ -70,21 +70,21 @@ impl Client {
         let (head, body) = response.await.map_err(|error| no_answer(&error))?.into_parts();
         match Limited::new(body, limit).collect().await {
             Ok(body) => Ok((head.status, body.to_bytes())),
-            Err(error) if error.is::<LengthLimitError>() => Err(Failure::TooLong),
+            Err(error) if error.is::<LengthLimitError>() => Err(WebError::TooLong),
             Err(error) => Err(no_answer(&*error)),
         }
     }
 
-    fn tls(&self) -> Result<Arc<ClientConfig>, Failure> {
+    fn tls(&self) -> Result<Arc<ClientConfig>, WebError> {
         let build = || match ClientConfig::with_platform_verifier() {
             Ok(config) => Ok(Arc::new(config)),
             Err(error) => Err(format!("cannot read this machine's CA certificates: {error}")),
         };
-        self.tls.get_or_init(build).clone().map_err(Failure::NoAnswer)
+        self.tls.get_or_init(build).clone().map_err(WebError::NoAnswer)
     }
 }
 
-fn no_answer(error: &(dyn Error + 'static)) -> Failure {
+fn no_answer(error: &(dyn Error + 'static)) -> WebError {
     let cause = iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
-    Failure::NoAnswer(cause.to_string())
+    WebError::NoAnswer(cause.to_string())
 }

@@ -14,14 +14,14 @@ use crate::{
 /// On a terminal, more lines than this would scroll the diff away.
 const SCREENFUL: u64 = 30;
 
-pub struct Progress<'a> {
+pub struct Reporter<'a> {
     app: &'a App,
     bar: RefCell<ProgressBar>,
     /// How long a question waits. `None` if there is nobody to ask.
     patience: Option<Duration>,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> Reporter<'a> {
     pub fn new(app: &'a App, patience: Option<Duration>) -> Self {
         Self { app, bar: ProgressBar::hidden().into(), patience }
     }
@@ -40,7 +40,7 @@ impl<'a> Progress<'a> {
     }
 }
 
-impl Listener for Progress<'_> {
+impl Listener for Reporter<'_> {
     fn emit(&self, event: Event) {
         let ui = &self.app.ui;
         let say = |message: String| self.bar.borrow().set_message(text::printable(&message).into_owned());

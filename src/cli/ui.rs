@@ -15,7 +15,7 @@ use super::args::{Format, OutputArgs};
 use crate::{
     config::ColorChoice,
     model::{Diagnostic, Exit, text::printable},
-    report::{Look, Page, Tone, json},
+    report::{Capabilities, Page, Tone, json},
     scan::Tick,
 };
 
@@ -23,8 +23,8 @@ pub struct Ui {
     pub is_json: bool,
     pub is_quiet: bool,
     is_verbose: bool,
-    out: Look,
-    err: Look,
+    out: Capabilities,
+    err: Capabilities,
     bar: RefCell<WeakProgressBar>,
     output_failure: Cell<Option<io::ErrorKind>>,
 }
@@ -46,20 +46,20 @@ impl log::Log for Logger {
     fn flush(&self) {}
 }
 
-fn look(term: &Term, color: ColorChoice) -> Look {
+fn look(term: &Term, color: ColorChoice) -> Capabilities {
     let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let has_colour = match color {
         ColorChoice::Auto => term.features().colors_supported() && !is_unwanted,
         choice => choice == ColorChoice::Always,
     };
-    Look { has_colour, width: term.is_term().then(|| term.size().1.into()), is_markdown: false }
+    Capabilities { has_colour, width: term.is_term().then(|| term.size().1.into()), is_markdown: false }
 }
 
 impl Ui {
     pub fn new(args: &OutputArgs, configured: Option<ColorChoice>) -> Self {
         let color = args.color.or(configured).unwrap_or_default();
         let [out, err] = [Term::stdout(), Term::stderr()].map(|term| look(&term, color));
-        let out = if args.output == Format::Markdown { Look::MARKDOWN } else { out };
+        let out = if args.output == Format::Markdown { Capabilities::MARKDOWN } else { out };
         console::set_colors_enabled_stderr(err.has_colour);
         if args.verbose && log::set_logger(&Logger).is_ok() {
             log::set_max_level(log::LevelFilter::Debug);
@@ -166,7 +166,7 @@ impl Ui {
     }
 }
 
-fn render(look: Look, draw: impl FnOnce(&mut Page)) -> String {
+fn render(look: Capabilities, draw: impl FnOnce(&mut Page)) -> String {
     let mut page = Page::new(look);
     draw(&mut page);
     page.into_text()

@@ -16,6 +16,6 @@ pub use api::{Api, Patched};
 pub use auth::{AuthConfig, ControlPlanes};
 pub use error::{Error, Rejection};
 pub use list::{ListPage, ListScope};
-pub use pods::{Listed, Listing, Pace};
+pub use pods::{ListedPods, Pace, PodListing};
 pub use transport::{Cluster, Limits};
 pub use watch::{Update, Watch};

@@ -33,7 +33,7 @@ impl Pace {
     }
 }
 
-pub struct Listing<'a> {
+pub struct PodListing<'a> {
     /// Empty for all of them.
     pub namespace: &'a str,
     /// A label selector, which may be empty.
@@ -43,7 +43,7 @@ pub struct Listing<'a> {
     pub pace: Option<&'a Pace>,
 }
 
-pub struct Listed {
+pub struct ListedPods {
     pub is_whole: bool,
     /// How many objects there are, or at least are.
     pub size: usize,
@@ -70,9 +70,9 @@ impl Api {
     /// Hands over each object's JSON while the next page is being fetched.
     pub async fn list_each(
         &self,
-        listing: Listing<'_>,
+        listing: PodListing<'_>,
         mut take: impl FnMut(&str) -> serde_json::Result<()>,
-    ) -> Result<Listed, Error> {
+    ) -> Result<ListedPods, Error> {
         let not_a_list = |_| Error::from(self.cluster.not_kubernetes("something other than a list"));
         let label_selector = Some(listing.labels.to_owned()).filter(|labels| !labels.is_empty());
         let params = ListParams { label_selector, ..ListParams::default() };
@@ -87,7 +87,7 @@ impl Api {
             let is_whole = metadata.next.is_empty();
             if is_whole || size > listing.most {
                 items.iter().try_for_each(|item| take(item.get())).map_err(not_a_list)?;
-                return Ok(Listed { is_whole, size, took: started.elapsed().saturating_sub(waited) });
+                return Ok(ListedPods { is_whole, size, took: started.elapsed().saturating_sub(waited) });
             }
             waited += wait(listing.pace).await;
             let next = params.clone().limit(fitting(items.len(), body.len())).continue_token(&metadata.next);

@@ -21,7 +21,7 @@ use tokio::{
 use super::{
     Error,
     attempt::{AttemptError, BROKEN, PATIENCE, TIMED_OUT, retryable},
-    auth::{Login, Session},
+    auth::{Authenticated, Login},
     breaker::Breaker,
     discovery::Discovery,
 };
@@ -183,7 +183,7 @@ impl Cluster {
         })
     }
 
-    async fn session(&self) -> Result<Arc<Session>, AttemptError> {
+    async fn session(&self) -> Result<Arc<Authenticated>, AttemptError> {
         self.login.session().await.map_err(|failure| {
             let diagnostic = self.diagnostic(&format!("cannot be logged in to again: {failure}"));
             not_sent(diagnostic.hint(failure.hint.as_ref().unwrap_or(&self.credentials_hint)), None)

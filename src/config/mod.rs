@@ -10,6 +10,6 @@ mod yaml;
 
 pub use file::{Config, Defaults, Encryption, Queries};
 pub use holds::{ConfiguredHold, HoldRule, Holds, Only, StoredHold};
-pub use selectors::{Known, Selectors, Unmatched};
+pub use selectors::{Selectable, Selectors, Unmatched};
 pub use timing::{StageRule, WindowRule};
 pub use values::{ColorChoice, above_zero, duration, positive_duration, when};

@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::{Context, attempts::Attempts, outcome::Attempt, service::Service, services::Services, write::LOST_TRIES};
+use super::{
+    Surroundings, attempts::Attempts, outcome::Attempt, service::Service, services::Services, write::LOST_TRIES,
+};
 use crate::{
     cluster::Error,
     model::{Diagnostic, InstanceId, Object, Outcome, ROLLOUT_ANNOTATION, text},
@@ -40,7 +42,7 @@ pub async fn send(scanner: &Scanner, AnnotateJob { id, live, text }: AnnotateJob
 
 /// Which annotations may be out of step, and how updating them has gone.
 pub struct Annotations<'a> {
-    context: Context<'a>,
+    context: Surroundings<'a>,
     outdated: BTreeSet<InstanceId>,
     under_way: HashSet<InstanceId>,
     tries: HashMap<InstanceId, usize>,
@@ -50,7 +52,7 @@ pub struct Annotations<'a> {
 }
 
 impl<'a> Annotations<'a> {
-    pub fn new(context: Context<'a>) -> Self {
+    pub fn new(context: Surroundings<'a>) -> Self {
         let (outdated, under_way, tries, objects, failures) = Default::default();
         Self { context, outdated, under_way, tries, objects, failures }
     }

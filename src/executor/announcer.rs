@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Context, Event, Listener, WhichRun,
+    Event, Listener, Surroundings, WhichRun,
     ledger::{Effects, Ledger},
     service::Service,
 };
@@ -14,14 +14,14 @@ use crate::{
 };
 
 pub struct Announcer<'a, L> {
-    context: Context<'a>,
+    context: Surroundings<'a>,
     listener: &'a L,
     awaited: HashSet<InstanceId>,
     done: HashMap<InstanceId, State>,
 }
 
 impl<'a, L: Listener> Announcer<'a, L> {
-    pub fn new(context: Context<'a>, listener: &'a L) -> Self {
+    pub fn new(context: Surroundings<'a>, listener: &'a L) -> Self {
         Self { context, listener, awaited: HashSet::new(), done: HashMap::new() }
     }
 

@@ -9,21 +9,21 @@ use crate::{
     plan::{InstancePlan, Planner},
     rollout::Present,
     scan::Scanner,
-    store::{Clock, Header, Shared},
+    store::{Clock, RunHeader, Shared},
 };
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct Surroundings<'a> {
     pub scanner: &'a Scanner,
     pub config: &'a Config,
     pub plans: &'a [InstancePlan],
     pub permit: &'a Permit,
     pub recheck: &'a PortalRecheck,
-    pub header: &'a Header,
+    pub header: &'a RunHeader,
     pub clock: Clock,
 }
 
-impl<'a> Context<'a> {
+impl<'a> Surroundings<'a> {
     pub fn planner(&self) -> &'a Planner {
         &self.scanner.planner
     }

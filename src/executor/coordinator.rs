@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{
-    Context, Event, Executed, Listener, Message, Monitor, ServiceWork, Writer,
+    Event, Executed, Listener, Message, Monitor, ServiceWork, Surroundings, Writer,
     announcer::Announcer,
     ledger::{Effects, Ledger},
     orders,
@@ -30,7 +30,7 @@ const LONG_GATHER: Duration = Duration::from_millis(100);
 const MANY_WRITES: usize = 64;
 
 pub struct Coordinator<'a, L> {
-    context: Context<'a>,
+    context: Surroundings<'a>,
     writer: &'a Writer<'a>,
     monitor: &'a Monitor<'a>,
     listener: &'a L,
@@ -41,7 +41,7 @@ pub struct Coordinator<'a, L> {
 
 impl<'a, L: Listener> Coordinator<'a, L> {
     pub fn new(
-        context: Context<'a>,
+        context: Surroundings<'a>,
         writer: &'a Writer<'a>,
         monitor: &'a Monitor<'a>,
         listener: &'a L,

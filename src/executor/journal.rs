@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use crate::{
     model::{Change, InstanceId, Outcome},
     plan::{InstancePlan, Planner},
-    store::{Batch, Ending, Entry, Footer, Header, NOT_STARTED, tally},
+    store::{Batch, Ending, Entry, Footer, NOT_STARTED, RunHeader, tally},
 };
 
 pub struct Journal {
-    header: Header,
+    header: RunHeader,
     /// A run that neither writes nor decides anything is not recorded.
     is_recorded: bool,
     /// Each entry's place, its result so far, and whether it may have been written.
@@ -19,7 +19,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(header: Header) -> Self {
+    pub fn new(header: RunHeader) -> Self {
         Self { header, is_recorded: false, entries: HashMap::new() }
     }
 

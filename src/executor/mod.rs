@@ -23,7 +23,7 @@ mod writer;
 
 use std::{collections::HashMap, sync::Arc};
 
-use context::Context;
+use context::Surroundings;
 use coordinator::Coordinator;
 use monitor::Monitor;
 pub use outcome::{Facts, outcome};
@@ -40,7 +40,7 @@ use crate::{
     portal::Portal,
     rollout::Look,
     scan::Scanner,
-    store::{Batch, Header, Shared, Store},
+    store::{Batch, RunHeader, Shared, Store},
 };
 
 /// What a run has to tell while it goes.
@@ -99,7 +99,7 @@ pub struct Setup<'a> {
     /// It holds the locks.
     pub portal: Portal,
     pub store: &'a mut Store,
-    pub header: Header,
+    pub header: RunHeader,
     /// Every row of the portal, and every plan of the run, each in the order of their ids.
     pub rows: &'a [Arc<Row>],
     pub plans: &'a [InstancePlan],
@@ -137,7 +137,7 @@ pub async fn run(setup: Setup<'_>, work: Vec<ServiceWork>, listener: &impl Liste
     let recheck = PortalRecheck::new(portal, concerned);
     let (inbox, messages) = mpsc::unbounded_channel();
     let (permit, clock) = (Permit::new(interrupt.child_token()), store.clock());
-    let context = Context { scanner, config, plans, permit: &permit, recheck: &recheck, header: &header, clock };
+    let context = Surroundings { scanner, config, plans, permit: &permit, recheck: &recheck, header: &header, clock };
 
     let writer = Writer::new(context, inbox.clone());
     let monitor = Monitor::new(context, rows, inbox);

@@ -53,7 +53,7 @@ pub struct Landed {
     pub notes: Vec<String>,
 }
 
-pub struct Write<'a> {
+pub struct Sender<'a> {
     pub scanner: &'a Scanner,
     pub recheck: &'a PortalRecheck,
     pub permit: &'a Permit,
@@ -75,7 +75,7 @@ impl WriteJob {
     }
 }
 
-impl Write<'_> {
+impl Sender<'_> {
     pub async fn run(&self, mut job: WriteJob) -> WriteResult {
         let api = match self.scanner.api(job.plan.id()).await {
             Ok(api) => api,

@@ -16,9 +16,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Context, Message,
+    Message, Surroundings,
     annotations::{self, AnnotateJob},
-    write::{Write, WriteJob},
+    write::{Sender, WriteJob},
 };
 use crate::model::InstanceId;
 
@@ -68,7 +68,7 @@ struct Queue {
 }
 
 pub struct Writer<'a> {
-    write: Write<'a>,
+    write: Sender<'a>,
     /// By control plane.
     queues: RefCell<HashMap<Arc<str>, Queue>>,
     wake: Notify,
@@ -76,9 +76,9 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(context: Context<'a>, inbox: mpsc::UnboundedSender<Message>) -> Self {
-        let Context { scanner, recheck, permit, header, clock, .. } = context;
-        let write = Write { scanner, recheck, permit, run: &header.id, clock };
+    pub fn new(context: Surroundings<'a>, inbox: mpsc::UnboundedSender<Message>) -> Self {
+        let Surroundings { scanner, recheck, permit, header, clock, .. } = context;
+        let write = Sender { scanner, recheck, permit, run: &header.id, clock };
         Self { write, queues: RefCell::default(), wake: Notify::new(), inbox }
     }
 

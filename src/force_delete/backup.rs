@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{DeletionTarget, Part, WAKE_ANNOTATION};
+use super::{Deletable, DeletionTarget, WAKE_ANNOTATION};
 use crate::{
     cluster::Error,
     model::{Diagnostic, ROLLOUT_ANNOTATION, text},
@@ -43,7 +43,7 @@ pub async fn backup(targets: &[DeletionTarget<'_>]) -> Result<Backup, Diagnostic
     Ok(Backup { list: json!({"apiVersion": "v1", "kind": "List", "items": items}), selectors })
 }
 
-fn creatable(part: &Part, json: &[u8], teardown: &Teardown) -> Result<Value, Diagnostic> {
+fn creatable(part: &Deletable, json: &[u8], teardown: &Teardown) -> Result<Value, Diagnostic> {
     let mut object: Value = serde_json::from_slice(json).unwrap_or_default();
     if object["metadata"]["uid"] != part.live.uid {
         return Err(part.replaced());

@@ -2,14 +2,14 @@
 
 use futures::future::join_all;
 
-use super::Part;
+use super::Deletable;
 use crate::{
     cluster::Error,
     profile::platform::{Leftover, Reference},
 };
 
 /// Describes each leftover of `owner`, unless the API server says that it does not exist.
-pub(super) async fn existing(owner: &Part, leftovers: Vec<Leftover>) -> Vec<String> {
+pub(super) async fn existing(owner: &Deletable, leftovers: Vec<Leftover>) -> Vec<String> {
     let checks = leftovers.into_iter().map(async |leftover| match &leftover.object {
         Some(object) if is_gone(owner, object).await => None,
         _ => Some(leftover.description),
@@ -17,7 +17,7 @@ pub(super) async fn existing(owner: &Part, leftovers: Vec<Leftover>) -> Vec<Stri
     join_all(checks).await.into_iter().flatten().collect()
 }
 
-async fn is_gone(owner: &Part, object: &Reference) -> bool {
+async fn is_gone(owner: &Deletable, object: &Reference) -> bool {
     let Ok(Some(api)) = owner.api.cluster.find_api(&object.kind).await else { return false };
     let namespace = if api.is_namespaced() { object.namespace.as_deref().unwrap_or(&owner.id.namespace) } else { "" };
     let id = api.id(namespace, &object.name);

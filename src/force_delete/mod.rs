@@ -10,7 +10,7 @@ mod target;
 pub use backup::backup;
 pub use find::find;
 pub use removal::{Force, ForceDelete, Removal};
-pub use target::{DeletionTarget, Part};
+pub use target::{Deletable, DeletionTarget};
 
 /// Set to the time, so that a controller which has backed off sees a change.
 const WAKE_ANNOTATION: &str = "reconcile/woken-at";

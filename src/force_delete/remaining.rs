@@ -1,12 +1,12 @@
 //! What is still there while a target is being deleted.
 
-use super::Part;
+use super::Deletable;
 use crate::model::{Diagnostic, Object, text};
 
 /// What is left of the instance and its bindings.
 pub struct Remaining<'a> {
-    pub instance: Option<(&'a Part, Object)>,
-    pub bindings: Vec<(&'a Part, Object)>,
+    pub instance: Option<(&'a Deletable, Object)>,
+    pub bindings: Vec<(&'a Deletable, Object)>,
 }
 
 /// What the controller is given time for.
@@ -17,7 +17,7 @@ pub enum Awaited {
 }
 
 impl<'a> Remaining<'a> {
-    pub fn of(&self, awaited: Awaited) -> impl Iterator<Item = &(&'a Part, Object)> {
+    pub fn of(&self, awaited: Awaited) -> impl Iterator<Item = &(&'a Deletable, Object)> {
         self.bindings.iter().chain(self.instance.iter().filter(move |_| matches!(awaited, Awaited::Everything)))
     }
 

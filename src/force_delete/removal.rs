@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    DeletionTarget, Part, WAKE_ANNOTATION, leftovers,
+    Deletable, DeletionTarget, WAKE_ANNOTATION, leftovers,
     remaining::{Awaited, Remaining},
 };
 use crate::{
@@ -162,7 +162,7 @@ impl<'a> ForceDelete<'a> {
         }
     }
 
-    async fn wake(&self, part: &Part) -> Result<(), Diagnostic> {
+    async fn wake(&self, part: &Deletable) -> Result<(), Diagnostic> {
         let now = Timestamp::now().to_string();
         (self.announce)(&format!("waking the controller for {part}"));
         self.annotate(part, WAKE_ANNOTATION, &now).await.map(drop)
@@ -182,7 +182,7 @@ impl<'a> ForceDelete<'a> {
         self.wait(self.force.grace.max(PURGE_TIME), |_| true).await
     }
 
-    async fn delete(&self, part: &Part) -> Result<(), Diagnostic> {
+    async fn delete(&self, part: &Deletable) -> Result<(), Diagnostic> {
         let mut tries = 1;
         loop {
             self.check_interrupt()?;
@@ -211,7 +211,7 @@ impl<'a> ForceDelete<'a> {
         if remaining.has(Awaited::Bindings) { Err(remaining.still_held(self.force.all_finalizers)) } else { Ok(()) }
     }
 
-    async fn release(&self, part: &Part) -> Result<(), Diagnostic> {
+    async fn release(&self, part: &Deletable) -> Result<(), Diagnostic> {
         let announced = Cell::new(false);
         let goes = |name: &&String| self.force.all_finalizers || self.teardown.finalizers.contains(&name.as_str());
         let without = |live: &Object| {
@@ -229,7 +229,7 @@ impl<'a> ForceDelete<'a> {
     }
 
     /// False if there was nothing to do.
-    async fn annotate(&self, part: &Part, key: &str, value: &str) -> Result<bool, Diagnostic> {
+    async fn annotate(&self, part: &Deletable, key: &str, value: &str) -> Result<bool, Diagnostic> {
         let needed = |live: &Object| {
             (live.annotation(key) != Some(value)).then(|| patch::for_annotation(live, key, Some(value)))
         };
@@ -240,7 +240,7 @@ impl<'a> ForceDelete<'a> {
     /// was before a patch that has, or may have, been carried out.
     async fn patch(
         &self,
-        part: &Part,
+        part: &Deletable,
         needed: impl Fn(&Object) -> Option<Patch>,
     ) -> Result<Option<Object>, Diagnostic> {
         let (mut patched, mut failure) = (None, Error::Conflict);
@@ -261,7 +261,7 @@ impl<'a> ForceDelete<'a> {
         Err(self.target.refusal(part, &failure))
     }
 
-    async fn read(&self, part: &Part) -> Result<Option<Object>, Diagnostic> {
+    async fn read(&self, part: &Deletable) -> Result<Option<Object>, Diagnostic> {
         let live = part.current().await?;
         if let Some(live) = live.as_ref().filter(|_| part.id == self.target.instance.id) {
             self.last_seen.replace(live.clone());
@@ -271,7 +271,7 @@ impl<'a> ForceDelete<'a> {
 
     async fn look(&self) -> Result<Remaining<'a>, Diagnostic> {
         let DeletionTarget { instance, bindings, .. } = self.target;
-        let seen = try_join_all(bindings.iter().map(Part::current)).await?;
+        let seen = try_join_all(bindings.iter().map(Deletable::current)).await?;
         let bindings = bindings.iter().zip(seen).filter_map(|(part, live)| Some((part, live?))).collect();
         Ok(Remaining { instance: self.read(instance).await?.map(|live| (instance, live)), bindings })
     }

@@ -13,7 +13,7 @@ use crate::{
 
 /// The instance or one of its bindings, as it was shown to the operator.
 #[derive(Clone)]
-pub struct Part {
+pub struct Deletable {
     pub api: Api,
     pub id: InstanceId,
     pub live: Object,
@@ -26,20 +26,20 @@ pub struct DeletionTarget<'a> {
     pub row: Arc<Row>,
     pub is_in_portal: bool,
     /// The instance; or a binding, if its instance is gone.
-    pub instance: Part,
-    pub bindings: Vec<Part>,
+    pub instance: Deletable,
+    pub bindings: Vec<Deletable>,
     /// What force would leave running.
     pub at_stake: Vec<String>,
     pub secrets: Secrets,
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for Deletable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.id.kind.name, self.id.name)
     }
 }
 
-impl Part {
+impl Deletable {
     /// `None` only on the API server's own word that it is gone.
     pub async fn current(&self) -> Result<Option<Object>, Diagnostic> {
         match self.api.get(&self.id).await {
@@ -69,14 +69,14 @@ impl<'a> DeletionTarget<'a> {
         let mut bindings = Vec::new();
         if id == row.id {
             let own = scanner.bindings(&api, &id.namespace).await?.into_iter().filter(|it| it.instance == id);
-            bindings.extend(own.map(|binding| Part { api: binding.api, id: binding.id, live: binding.live }));
+            bindings.extend(own.map(|binding| Deletable { api: binding.api, id: binding.id, live: binding.live }));
         }
         // They are read only so that a message which repeats one can be masked.
         let mut with_secrets = LiveInstance { row: row.clone(), live: live.clone(), secrets: Vec::new() };
         let _ = scanner.read_secrets(&api, &mut with_secrets).await;
         let secrets = scanner.planner.secrets(&with_secrets, &Change::default());
 
-        let instance = Part { api, id, live };
+        let instance = Deletable { api, id, live };
         let at_stake = leftovers::existing(&instance, profile.platform().left_running(&instance.live)).await;
         Ok(Self { profile, row, is_in_portal, instance, bindings, at_stake, secrets })
     }
@@ -90,7 +90,7 @@ impl<'a> DeletionTarget<'a> {
         }
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+    pub fn parts(&self) -> impl Iterator<Item = &Deletable> {
         [&self.instance].into_iter().chain(&self.bindings)
     }
 
@@ -135,7 +135,7 @@ impl<'a> DeletionTarget<'a> {
         }
     }
 
-    pub(super) fn refusal(&self, part: &Part, error: &Error) -> Diagnostic {
+    pub(super) fn refusal(&self, part: &Deletable, error: &Error) -> Diagnostic {
         let diagnostic = error.redacted(&self.secrets).about(format_args!("cannot delete {part}"));
         if let Some(webhook) = failing_webhook(&diagnostic.message) {
             let hint = format!(

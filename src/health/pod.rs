@@ -15,7 +15,7 @@ pub struct Pod {
     pub(super) epoch: u32,
     pub(super) state: PodState,
     pub(super) restarts: u32,
-    pub(super) last_exit: Option<Box<Exit>>,
+    pub(super) last_exit: Option<Box<Termination>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +28,7 @@ pub(super) enum PodState {
 
 /// The latest end of a container that was then restarted.
 #[derive(Clone, Debug)]
-pub(super) struct Exit {
+pub(super) struct Termination {
     /// In UTC, so that text order is time order.
     pub at: String,
     pub cause: String,
@@ -157,7 +157,7 @@ impl RawPod<'_> {
         let revision = digest([&*metadata.uid.0].into_iter().chain(settings)) as u32;
         let ready_since = self.condition("Ready").and_then(|ready| ready.last_transition_time.as_ref());
         let exits = self.containers().filter_map(|container| container.last_state.terminated.as_ref());
-        let last_exit = exits.max_by_key(|exit| &exit.finished_at).map(|exit| Exit {
+        let last_exit = exits.max_by_key(|exit| &exit.finished_at).map(|exit| Termination {
             at: exit.finished_at.as_ref().map(|time| time.0.to_string()).unwrap_or_default(),
             cause: exit.describe_exit(),
         });

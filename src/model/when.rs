@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::{
     Diagnostic,
-    calendar::{self, TimeOfDay, Words, zone},
+    calendar::{self, Cursor, TimeOfDay, zone},
 };
 
 const EXAMPLES: &str = "write a date such as 2027-01-31 or 2027-01-31 18:00 Europe/Zurich, or a duration such as 3d";
@@ -108,7 +108,7 @@ fn parse(text: &str) -> Result<Form, Diagnostic> {
     if let Some(form) = duration(text) {
         return Ok(form);
     }
-    let mut words = Words::new(text);
+    let mut words = Cursor::new(text);
     if words.take_any(&["next", "last", "this"]) {
         return Err(Diagnostic::new(format!("{text:?} is ambiguous: people differ on which day it is")));
     }
@@ -159,14 +159,14 @@ fn duration(text: &str) -> Option<Form> {
     if text.contains(':') {
         return None;
     }
-    let mut words = Words::new(text);
+    let mut words = Cursor::new(text);
     let is_forward = words.take("in") || text.starts_with('+');
     let span = calendar::span(words.rest())?;
     let form = if is_forward || span.is_negative() { Form::Shift } else { Form::Distance };
     Some(form(span.fieldwise()))
 }
 
-fn day(words: &mut Words) -> Result<Option<Day>, Diagnostic> {
+fn day(words: &mut Cursor) -> Result<Option<Day>, Diagnostic> {
     for (name, days) in [("yesterday", -1), ("today", 0), ("tomorrow", 1)] {
         if words.take(name) {
             return Ok(Some(Day::FromToday(days)));
@@ -176,7 +176,7 @@ fn day(words: &mut Words) -> Result<Option<Day>, Diagnostic> {
 }
 
 /// Takes a date, if one comes next.
-fn date(words: &mut Words) -> Result<Option<Date>, Diagnostic> {
+fn date(words: &mut Cursor) -> Result<Option<Date>, Diagnostic> {
     static FORMS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         [
             r"(?<year>\d{4})[-/.](?<month>\d\d?|[a-z]{3,})[-/.](?<day>\d\d?)",

@@ -16,7 +16,7 @@ pub const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum TroubleKind {
     OverLimit,
     Unverified,
     /// No instance of a control plane can be read.
@@ -33,7 +33,7 @@ pub enum Kind {
     NoStart,
 }
 
-impl Kind {
+impl TroubleKind {
     /// How long it may take to pass by itself.
     pub fn patience(self) -> Duration {
         match self {
@@ -73,12 +73,12 @@ impl Kind {
 
 /// What a service's rollout says about the states of its instances.
 #[derive(Clone, Copy, Default)]
-pub struct Service {
+pub struct ServiceFacts {
     is_halted: bool,
     has_unverified_canary: bool,
 }
 
-impl Service {
+impl ServiceFacts {
     pub fn of(rollout: Option<&Rollout>) -> Self {
         let Some(rollout) = rollout else { return Self::default() };
         Self {
@@ -90,30 +90,32 @@ impl Service {
 
 /// The kind of its trouble, and what other instances with the same trouble have in common with it.
 /// A reason would not do for that, since a server may word it differently each time.
-pub fn diagnose(outcome: &Outcome, service: Service, findings: Findings) -> Option<(Kind, String)> {
+pub fn diagnose(outcome: &Outcome, service: ServiceFacts, findings: Findings) -> Option<(TroubleKind, String)> {
     let (id, change) = (&outcome.row.id, &outcome.change);
     Some(match outcome.state {
-        State::Unknown => (Kind::Unknown, id.control_plane.to_string()),
-        State::Missing => (Kind::Missing, id.to_string()),
-        State::Stuck => (Kind::Stuck, id.to_string()),
-        State::Refused if change.is_empty() => (Kind::Refused, id.to_string()),
+        State::Unknown => (TroubleKind::Unknown, id.control_plane.to_string()),
+        State::Missing => (TroubleKind::Missing, id.to_string()),
+        State::Stuck => (TroubleKind::Stuck, id.to_string()),
+        State::Refused if change.is_empty() => (TroubleKind::Refused, id.to_string()),
         State::Refused => {
             let fields = change.intended().filter(|field| field.path.is_in_spec() || !change.touches_spec());
             let values: Vec<_> = fields.map(|field| json!([field.path, field.new])).collect();
-            (Kind::Refused, Digest::of(&[&json!(values).to_string()]).to_string())
+            (TroubleKind::Refused, Digest::of(&[&json!(values).to_string()]).to_string())
         }
         // The halt has been said.
         State::Failed | State::Halted if service.is_halted => return None,
-        State::Failed => (Kind::Failed, id.to_string()),
-        State::Halted => (Kind::Blocked, String::new()),
+        State::Failed => (TroubleKind::Failed, id.to_string()),
+        State::Halted => (TroubleKind::Blocked, String::new()),
         State::Busy
             if outcome.health == Some(HealthLabel::Updating) && change.touches_spec() && !outcome.is_written =>
         {
-            (Kind::Busy, id.to_string())
+            (TroubleKind::Busy, id.to_string())
         }
         State::Drifted => match findings.over_limit.get(id) {
-            Some(path) => (Kind::OverLimit, path.to_string()),
-            None if service.has_unverified_canary && outcome.reason.is_some() => (Kind::Unverified, String::new()),
+            Some(path) => (TroubleKind::OverLimit, path.to_string()),
+            None if service.has_unverified_canary && outcome.reason.is_some() => {
+                (TroubleKind::Unverified, String::new())
+            }
             None => return None,
         },
         _ => return None,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Findings, Logbook,
-    diagnosis::{DAY, Kind, Service, diagnose},
+    diagnosis::{DAY, ServiceFacts, TroubleKind, diagnose},
     message::{code, explanation},
 };
 use crate::model::{Diagnostic, Outcome, State, text};
@@ -30,7 +30,7 @@ pub(super) struct Trouble {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Topic {
-    kind: Kind,
+    kind: TroubleKind,
     /// Empty if it is not about one service.
     service: String,
     cause: String,
@@ -56,8 +56,8 @@ impl Logbook {
         let states: HashMap<_, _> = findings.outcomes.iter().map(|it| (it.row.id.to_string(), it.state)).collect();
         let rows: Option<HashSet<_>> = findings.all_rows.map(|rows| rows.iter().map(|it| it.id.to_string()).collect());
 
-        let mut news: BTreeMap<Kind, Vec<Vec<&Outcome>>> = BTreeMap::new();
-        for trouble in self.troubles.iter_mut().filter(|trouble| trouble.topic.kind != Kind::NoStart) {
+        let mut news: BTreeMap<TroubleKind, Vec<Vec<&Outcome>>> = BTreeMap::new();
+        for trouble in self.troubles.iter_mut().filter(|trouble| trouble.topic.kind != TroubleKind::NoStart) {
             let (kind, sighted) = (trouble.topic.kind, sightings.remove(&trouble.topic).unwrap_or_default());
             let names: HashSet<_> = sighted.iter().map(|outcome| outcome.row.id.to_string()).collect();
             trouble.witnesses.retain(|Witness { instance, .. }| match states.get(instance) {
@@ -81,10 +81,12 @@ impl Logbook {
 
     /// Notes whether a run has been able to start. `job` tells it from runs with other selectors.
     pub fn follow_start(&mut self, job: &str, failure: Option<&Diagnostic>, now: Timestamp) {
-        let topic = Topic { kind: Kind::NoStart, service: String::new(), cause: job.to_owned() };
+        let topic = Topic { kind: TroubleKind::NoStart, service: String::new(), cause: job.to_owned() };
         // A mistyped command is never run again, and so never gets well.
         let is_forgotten = |it: &Trouble| {
-            it.topic.kind == Kind::NoStart && !it.is_said && it.witnesses.iter().all(|first| first.since + DAY < now)
+            it.topic.kind == TroubleKind::NoStart
+                && !it.is_said
+                && it.witnesses.iter().all(|first| first.since + DAY < now)
         };
         self.troubles.retain(|it| if it.topic == topic { failure.is_some() } else { !is_forgotten(it) });
         let Some(failure) = failure else { return };
@@ -92,10 +94,12 @@ impl Logbook {
             let witnesses = vec![Witness { instance: String::new(), since: now }];
             return self.troubles.push(Trouble { topic, is_said: false, witnesses });
         };
-        if !trouble.is_said && trouble.witnesses.iter().any(|first| first.since + Kind::NoStart.patience() <= now) {
+        if !trouble.is_said
+            && trouble.witnesses.iter().any(|first| first.since + TroubleKind::NoStart.patience() <= now)
+        {
             trouble.is_said = true;
             let command = code(format!("reconcile {job}"));
-            self.post(format!("{}\n{command}:\n{}", Kind::NoStart.headline(), explanation(failure)), now);
+            self.post(format!("{}\n{command}:\n{}", TroubleKind::NoStart.headline(), explanation(failure)), now);
         }
     }
 
@@ -104,12 +108,14 @@ impl Logbook {
         let reached: HashSet<_> =
             findings.outcomes.iter().filter(is_read).map(|it| &*it.row.id.control_plane).collect();
         let mut services = HashMap::new();
-        let mut alike: BTreeMap<(Kind, &str), BTreeMap<String, Vec<_>>> = BTreeMap::new();
+        let mut alike: BTreeMap<(TroubleKind, &str), BTreeMap<String, Vec<_>>> = BTreeMap::new();
         for outcome in findings.outcomes.iter().copied().filter(|outcome| outcome.state != State::InSync) {
             let (name, plane) = (outcome.row.service(), &*outcome.row.id.control_plane);
-            let service = *services.entry(name).or_insert_with(|| Service::of(findings.rollouts.get(name)));
+            let service = *services.entry(name).or_insert_with(|| ServiceFacts::of(findings.rollouts.get(name)));
             let (kind, name, cause) = match diagnose(outcome, service, findings) {
-                Some((Kind::Unknown, cause)) if !reached.contains(plane) => (Kind::Unreachable, "", cause),
+                Some((TroubleKind::Unknown, cause)) if !reached.contains(plane) => {
+                    (TroubleKind::Unreachable, "", cause)
+                }
                 Some((kind, cause)) => (kind, name, cause),
                 None => continue,
             };
@@ -141,7 +147,7 @@ impl Trouble {
 }
 
 /// A line for each of the first troubles, and the first one's way out.
-fn describe(kind: Kind, troubles: &[Vec<&Outcome>]) -> String {
+fn describe(kind: TroubleKind, troubles: &[Vec<&Outcome>]) -> String {
     let mut lines = vec![kind.headline().to_owned()];
     for (place, outcomes) in troubles.iter().enumerate().take(MOST_LINES) {
         let instances = text::some_of(outcomes.iter().map(|outcome| code(&outcome.row.id)), 1);

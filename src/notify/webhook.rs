@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     model::{Diagnostic, text},
-    web::{Client, Failure},
+    web::{Client, WebError},
 };
 
 /// A full outbox must be delivered before the claim on it runs out.
@@ -45,8 +45,8 @@ impl Webhook {
             Ok(Ok((status, _))) if status.is_success() => return Ok(()),
             Ok(Ok((status, _))) if status.is_redirection() => format!("answers {status}, and no redirect is followed"),
             Ok(Ok((status, _))) => format!("answers {status}"),
-            Ok(Err(Failure::TooLong)) => "answers with more than 1 MiB".to_owned(),
-            Ok(Err(Failure::NoAnswer(cause))) => format!("does not answer: {}", self.without_host(&cause)),
+            Ok(Err(WebError::TooLong)) => "answers with more than 1 MiB".to_owned(),
+            Ok(Err(WebError::NoAnswer(cause))) => format!("does not answer: {}", self.without_host(&cause)),
             Err(_) => format!("does not answer within {}", text::duration(patience)),
         };
         Err(Diagnostic::new(format!("a notification was not delivered: the webhook {why}"))

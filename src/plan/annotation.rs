@@ -21,26 +21,26 @@ pub struct Annotation {
     pub time: Timestamp,
     salt: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub write: Option<Write>,
+    pub write: Option<OpenWrite>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub rolled_back: Vec<Entry>,
+    pub rolled_back: Vec<Fingerprint>,
 }
 
 /// A write that has not passed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Write {
+pub struct OpenWrite {
     pub failed: bool,
     /// Its failure halts the service, whatever `--max-failures` allows.
     pub halts: bool,
     pub was_unhealthy: bool,
-    pub values: Vec<Entry>,
+    pub values: Vec<Fingerprint>,
     /// The Secrets as they were when they were delivered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<SecretStamp>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct Fingerprint {
     pub path: FieldPath,
     /// Of the salt and the value.
     digest: Digest,
@@ -72,17 +72,21 @@ impl Annotation {
         })
     }
 
-    pub fn entry(&self, value: &FieldValue) -> Entry {
-        Entry { path: value.path.clone(), digest: Digest::of(&[&self.salt.to_string(), &value.digest.to_string()]) }
+    pub fn entry(&self, value: &FieldValue) -> Fingerprint {
+        Fingerprint {
+            path: value.path.clone(),
+            digest: Digest::of(&[&self.salt.to_string(), &value.digest.to_string()]),
+        }
     }
 
-    pub fn entries<'a>(&self, values: impl IntoIterator<Item = &'a FieldValue>) -> Vec<Entry> {
+    pub fn entries<'a>(&self, values: impl IntoIterator<Item = &'a FieldValue>) -> Vec<Fingerprint> {
         values.into_iter().take(MOST_ENTRIES).map(|value| self.entry(value)).collect()
     }
 
     /// Those of the `known` values that the entries stand for.
-    pub fn resolve(&self, entries: &[Entry], known: &[FieldValue]) -> Vec<FieldValue> {
-        let stands_for = |entry: &Entry| known.iter().find(|it| it.path == entry.path && self.entry(it) == *entry);
+    pub fn resolve(&self, entries: &[Fingerprint], known: &[FieldValue]) -> Vec<FieldValue> {
+        let stands_for =
+            |entry: &Fingerprint| known.iter().find(|it| it.path == entry.path && self.entry(it) == *entry);
         entries.iter().filter_map(stands_for).cloned().collect()
     }
 
@@ -157,7 +161,7 @@ impl FormatOne {
         if !written.is_empty() || !self.secrets.is_empty() {
             let (values, secrets) = (annotation.entries(&written), self.secrets);
             annotation.write =
-                Some(Write { failed: self.failed, halts: true, was_unhealthy: self.was_unwell, values, secrets });
+                Some(OpenWrite { failed: self.failed, halts: true, was_unhealthy: self.was_unwell, values, secrets });
         }
         annotation
     }

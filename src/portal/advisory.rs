@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
 
-use super::{database::Failure, postgres::Target, query::text_literal};
+use super::{database::DatabaseError, postgres::Server, query::text_literal};
 
 /// The advisory locks of this database, each with the number that it was taken by.
 const HELD: &str = "(SELECT pid, (CAST(classid AS bigint) << 32) | CAST(objid AS bigint) AS number FROM pg_locks
@@ -21,7 +21,7 @@ pub struct AdvisoryLocks {
 
 impl AdvisoryLocks {
     /// `None` on a standby, whose locks exclude nobody on the primary.
-    pub async fn open(target: &Target) -> Result<Option<Self>, Failure> {
+    pub async fn open(target: &Server) -> Result<Option<Self>, DatabaseError> {
         let mut connection = target.connect().await?;
         // At this level the transaction keeps no snapshot, so it does not hold back vacuum. Keepalives
         // free the locks of a host that has died, and keep a waiting run's connection open.
@@ -35,7 +35,7 @@ impl AdvisoryLocks {
     }
 
     /// For each number, who else holds it.
-    pub async fn take(&mut self, numbers: &[i64], holder: &str) -> Result<Vec<Option<String>>, Failure> {
+    pub async fn take(&mut self, numbers: &[i64], holder: &str) -> Result<Vec<Option<String>>, DatabaseError> {
         let list: Vec<_> = numbers.iter().map(i64::to_string).collect();
         let take = format!(
             "SELECT set_config('application_name', {}, true);
@@ -52,13 +52,13 @@ impl AdvisoryLocks {
         Ok(numbers.iter().map(|number| (!self.numbers.contains(number)).then(|| name(number))).collect())
     }
 
-    pub async fn are_intact(&mut self) -> Result<bool, Failure> {
+    pub async fn are_intact(&mut self) -> Result<bool, DatabaseError> {
         let held = self.look(&format!("SELECT number FROM {HELD} WHERE pid = pg_backend_pid()")).await?;
         let held = held.iter().map(|row| row.try_get(0)).collect::<Result<BTreeSet<i64>, _>>()?;
         Ok(held.is_superset(&self.numbers))
     }
 
-    async fn holders(&mut self) -> Result<HashMap<i64, String>, Failure> {
+    async fn holders(&mut self) -> Result<HashMap<i64, String>, DatabaseError> {
         // A transaction would otherwise go on seeing the sessions as they were when it first looked.
         self.connection.execute("SELECT pg_stat_clear_snapshot()").await?;
         let sql =
@@ -67,7 +67,7 @@ impl AdvisoryLocks {
     }
 
     /// Gives back the locks that a query takes on the catalogs, which would last as long as the run.
-    async fn look(&mut self, sql: &str) -> Result<Vec<sqlx::postgres::PgRow>, Failure> {
+    async fn look(&mut self, sql: &str) -> Result<Vec<sqlx::postgres::PgRow>, DatabaseError> {
         let batch = format!("SAVEPOINT looking; {sql}; ROLLBACK TO looking; RELEASE looking");
         Ok(self.connection.fetch_all(AssertSqlSafe(batch)).await?)
     }

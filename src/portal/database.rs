@@ -9,13 +9,13 @@ use std::{
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{ConnectOptions, Executor, PgConnection, SqliteConnection, sqlite::SqliteConnectOptions};
 
-use super::postgres::{self, Target};
+use super::postgres::{self, Server};
 use crate::model::{Diagnostic, redact::mask_text, text};
 
 /// Where the database is. It displays without its password.
 #[derive(Clone)]
 pub enum Address {
-    Postgres(Target),
+    Postgres(Server),
     Sqlite(PathBuf),
 }
 
@@ -51,7 +51,7 @@ impl Address {
                         .hint("check the path after sqlite: in the database URL")
                 })
             }
-            _ if postgres::is_conninfo(text) => Target::parse(url).map(Self::Postgres),
+            _ if postgres::is_conninfo(text) => Server::parse(url).map(Self::Postgres),
             _ => Err(invalid(&"it starts with neither postgres:// nor sqlite:")),
         }
     }
@@ -66,7 +66,7 @@ impl fmt::Display for Address {
     }
 }
 
-pub enum Failure {
+pub enum DatabaseError {
     /// It may work on another try.
     Connection(String),
     /// The database said no.
@@ -76,7 +76,7 @@ pub enum Failure {
     Explained(Diagnostic),
 }
 
-impl From<sqlx::Error> for Failure {
+impl From<sqlx::Error> for DatabaseError {
     fn from(error: sqlx::Error) -> Self {
         if let Some(diagnostic) = postgres::refusal(&error) {
             return Self::Login(diagnostic.clone());
@@ -95,7 +95,7 @@ impl From<sqlx::Error> for Failure {
     }
 }
 
-impl Failure {
+impl DatabaseError {
     pub fn explain(self, address: &Address) -> Diagnostic {
         let subject = format!("cannot read the portal database {address}");
         let (why, hint) = match self {
@@ -109,8 +109,11 @@ impl Failure {
 }
 
 /// sqlx has no timeouts of its own.
-pub async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let late = || Failure::Connection(format!("no answer within --request-timeout {}", text::duration(timeout)));
+pub async fn within<T>(
+    timeout: Duration,
+    work: impl Future<Output = Result<T, DatabaseError>>,
+) -> Result<T, DatabaseError> {
+    let late = || DatabaseError::Connection(format!("no answer within --request-timeout {}", text::duration(timeout)));
     tokio::time::timeout(timeout, work).await.map_err(|_| late())?
 }
 
@@ -126,7 +129,7 @@ pub enum Database {
 }
 
 impl Database {
-    pub async fn connect(address: &Address, timeout: Duration) -> Result<Self, Failure> {
+    pub async fn connect(address: &Address, timeout: Duration) -> Result<Self, DatabaseError> {
         Ok(match address {
             Address::Postgres(target) => Self::Postgres(target.connect().await?),
             Address::Sqlite(path) => {

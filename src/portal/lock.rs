@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     advisory::AdvisoryLocks,
-    database::{Address, Failure},
+    database::{Address, DatabaseError},
 };
 use crate::model::Diagnostic;
 
@@ -45,19 +45,21 @@ impl Locks {
         address: &Address,
         keys: Vec<LockKey>,
         holder: &str,
-    ) -> Result<Vec<(LockKey, String)>, Failure> {
+    ) -> Result<Vec<(LockKey, String)>, DatabaseError> {
         let holders = match address {
             Address::Postgres(target) => {
                 if self.advisory.is_none() {
                     self.advisory = AdvisoryLocks::open(target).await?;
                 }
-                let advisory = self.advisory.as_mut().ok_or_else(|| Failure::Explained(on_standby(address)))?;
+                let advisory = self.advisory.as_mut().ok_or_else(|| DatabaseError::Explained(on_standby(address)))?;
                 advisory.take(&keys.iter().map(LockKey::number).collect::<Vec<_>>(), holder).await?
             }
             Address::Sqlite(file) => {
                 let folder = folder(file);
                 let holders = keys.iter().map(|key| self.take_file(&folder, key, holder));
-                holders.collect::<Result<_, _>>().map_err(|error| Failure::Explained(unwritable(&folder, &error)))?
+                holders
+                    .collect::<Result<_, _>>()
+                    .map_err(|error| DatabaseError::Explained(unwritable(&folder, &error)))?
             }
         };
         let named = |holder: String| if holder.is_empty() { "another run".into() } else { holder };
@@ -68,15 +70,15 @@ impl Locks {
         self.advisory.is_some() || !self.files.is_empty()
     }
 
-    pub(super) async fn verify(&mut self) -> Result<(), Failure> {
+    pub(super) async fn verify(&mut self) -> Result<(), DatabaseError> {
         let is_same_file = |(path, file): &(PathBuf, File)| matches!((fs::metadata(path), file.metadata()), (Ok(named), Ok(open)) if named.ino() == open.ino());
         let lost = |why: &str| {
             let hint = "run it again; nothing may end a run's idle transaction on PostgreSQL, or remove its lock files";
-            Failure::Explained(Diagnostic::new(format!("this run has lost its lock{why}")).hint(hint))
+            DatabaseError::Explained(Diagnostic::new(format!("this run has lost its lock{why}")).hint(hint))
         };
         let is_intact = match &mut self.advisory {
             Some(advisory) => advisory.are_intact().await.map_err(|failure| match failure {
-                Failure::Connection(why) | Failure::Refusal(why) => lost(&format!(": {why}")),
+                DatabaseError::Connection(why) | DatabaseError::Refusal(why) => lost(&format!(": {why}")),
                 explained => explained,
             })?,
             None => self.files.iter().all(is_same_file),

@@ -13,10 +13,10 @@ use std::time::Duration;
 
 pub use credentials::Keyring;
 pub use database::{Address, LONGEST_BUSY_TIMEOUT};
-use database::{Database, Failure};
+use database::{Database, DatabaseError};
 pub use lock::LockKey;
 use lock::Locks;
-use query::{Query, Subject};
+use query::{Query, QueryKind};
 pub use snapshot::Snapshot;
 
 use crate::{config::Queries, model::Diagnostic};
@@ -106,7 +106,7 @@ impl Portal {
     }
 
     fn instances(&self) -> Option<&Query> {
-        self.queries.iter().find(|query| query.subject == Subject::Instances)
+        self.queries.iter().find(|query| query.subject == QueryKind::Instances)
     }
 
     /// Connects anew where need be. The locks do not depend on this connection.
@@ -123,7 +123,7 @@ impl Portal {
                 Ok(snapshot)
             };
             match database::within(timeout, reading).await {
-                Err(Failure::Connection(why)) if attempt < ATTEMPTS => log::debug!("portal: {why}; trying again"),
+                Err(DatabaseError::Connection(why)) if attempt < ATTEMPTS => log::debug!("portal: {why}; trying again"),
                 result => return result.map_err(|failure| failure.explain(&self.address)),
             }
             tokio::time::sleep(Duration::from_millis(200) * attempt).await;

@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use regex::Regex;
 
-use super::database::{Address, Failure};
+use super::database::{Address, DatabaseError};
 use crate::{
     config::Queries,
     model::{Column, Diagnostic, InstanceId, text},
@@ -12,13 +12,13 @@ use crate::{
 const CONTROL_PLANES: &str = "SELECT name, api_credentials AS credentials FROM core_controlplane";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Subject {
+pub enum QueryKind {
     ControlPlanes,
     Instances,
 }
 
 pub struct Query {
-    pub subject: Subject,
+    pub subject: QueryKind,
     sql: String,
     is_built_in: bool,
     /// The columns as the database spells them. Empty until it has said.
@@ -29,7 +29,7 @@ pub struct Query {
 
 impl Query {
     pub fn control_planes(queries: &Queries) -> Self {
-        Self::new(Subject::ControlPlanes, queries.control_planes.as_deref(), CONTROL_PLANES.into())
+        Self::new(QueryKind::ControlPlanes, queries.control_planes.as_deref(), CONTROL_PLANES.into())
     }
 
     pub fn instances(queries: &Queries, address: &Address) -> Self {
@@ -39,10 +39,10 @@ impl Query {
             Address::Sqlite(_) => ("iif(json_valid(def.api_definition), def.api_definition, NULL)", "json_object"),
         };
         let built_in = include_str!("instances.sql").replace("{api}", api).replace("{json_object}", json_object);
-        Self::new(Subject::Instances, queries.instances.as_deref(), built_in)
+        Self::new(QueryKind::Instances, queries.instances.as_deref(), built_in)
     }
 
-    fn new(subject: Subject, configured: Option<&str>, built_in: String) -> Self {
+    fn new(subject: QueryKind, configured: Option<&str>, built_in: String) -> Self {
         let sql = configured.map_or(built_in, without_final_semicolon);
         Self { subject, sql, is_built_in: configured.is_none(), spelt: Vec::new(), columns: Vec::new() }
     }
@@ -60,10 +60,10 @@ impl Query {
     }
 
     /// Takes note of the columns that it returns. Fails unless they will do.
-    pub fn set_columns(&mut self, spelt: Vec<String>) -> Result<(), Failure> {
+    pub fn set_columns(&mut self, spelt: Vec<String>) -> Result<(), DatabaseError> {
         let (required, optional): (&[_], &[_]) = match self.subject {
-            Subject::ControlPlanes => (&["name"], &["credentials"]),
-            Subject::Instances => (&InstanceId::COLUMNS, &Column::ALL.map(Column::name)),
+            QueryKind::ControlPlanes => (&["name"], &["credentials"]),
+            QueryKind::Instances => (&InstanceId::COLUMNS, &Column::ALL.map(Column::name)),
         };
         self.spelt = spelt;
         if self.spelt.is_empty() {
@@ -102,7 +102,7 @@ impl Query {
     /// place, so that the columns are known all the same. `names` is a JSON list.
     pub fn for_postgres(&self, names: Option<&str>) -> String {
         let mut rows = format!("SELECT true, portal.* FROM (\n{}\n) AS portal", self.sql);
-        if let Some(names) = names.filter(|_| self.subject == Subject::Instances) {
+        if let Some(names) = names.filter(|_| self.subject == QueryKind::Instances) {
             let list = format!("json_array_elements_text(CAST({} AS json))", text_literal(names));
             rows += &format!(r" WHERE trim({}, E' \t\r\n') IN (SELECT value FROM {list})", self.name_column());
         }
@@ -114,27 +114,27 @@ impl Query {
         as_text(spelt.map_or("name", String::as_str))
     }
 
-    pub fn blame(&self, failure: Failure) -> Failure {
+    pub fn blame(&self, failure: DatabaseError) -> DatabaseError {
         match failure {
-            Failure::Refusal(why) if self.sql.contains('\u{a0}') => {
+            DatabaseError::Refusal(why) if self.sql.contains('\u{a0}') => {
                 self.fault(&format!("has a no-break space, as text from a web page often does, and fails: {why}"))
             }
-            Failure::Refusal(why) => self.fault(&format!("fails: {why}")),
+            DatabaseError::Refusal(why) => self.fault(&format!("fails: {why}")),
             other => other,
         }
     }
 
-    fn fault(&self, what: &str) -> Failure {
+    fn fault(&self, what: &str) -> DatabaseError {
         let name = match self.subject {
-            Subject::ControlPlanes => "control_planes",
-            Subject::Instances => "instances",
+            QueryKind::ControlPlanes => "control_planes",
+            QueryKind::Instances => "instances",
         };
         let sql: String = self.sql.trim().lines().map(|line| format!("\n    {line}")).collect();
         let (which, advice) = match self.is_built_in {
             true => ("built-in ", "if your portal's tables differ, adapt the query and put it in the config file"),
             false => ("", "it must be one SELECT that the database user may run; correct it in the config file"),
         };
-        Failure::Explained(
+        DatabaseError::Explained(
             Diagnostic::new(format!("the {which}query queries.{name} {what}"))
                 .hint(format!("{advice}:\nqueries:\n  {name}: |{sql}")),
         )

@@ -6,8 +6,8 @@ use futures::TryStreamExt;
 use sqlx::{AssertSqlSafe, Column, Either, Executor, PgConnection, Row as _, SqliteConnection, postgres::PgRow};
 
 use super::{
-    database::{Cell, Database, Failure},
-    query::{Query, Subject},
+    database::{Cell, Database, DatabaseError},
+    query::{Query, QueryKind},
     rows,
 };
 use crate::model::{ControlPlaneRow, Row};
@@ -31,8 +31,12 @@ struct Collector {
 impl Collector {
     fn add(&mut self, query: &Query, cells: &[Cell]) {
         match query.subject {
-            Subject::ControlPlanes => self.snapshot.control_planes.extend(rows::control_plane(query.columns(), cells)),
-            Subject::Instances => self.instances.get_or_insert_with(|| rows::Builder::new(query.columns())).add(cells),
+            QueryKind::ControlPlanes => {
+                self.snapshot.control_planes.extend(rows::control_plane(query.columns(), cells))
+            }
+            QueryKind::Instances => {
+                self.instances.get_or_insert_with(|| rows::Builder::new(query.columns())).add(cells)
+            }
         }
     }
 
@@ -48,7 +52,7 @@ pub async fn read(
     database: &mut Database,
     queries: &mut [Query],
     names: Option<&[String]>,
-) -> Result<Snapshot, Failure> {
+) -> Result<Snapshot, DatabaseError> {
     let names = names.map(|names| serde_json::Value::from(names).to_string());
     match database {
         Database::Sqlite(connection) => read_sqlite(connection, queries, names.as_deref()).await,
@@ -60,7 +64,7 @@ async fn read_sqlite(
     connection: &mut SqliteConnection,
     queries: &mut [Query],
     names: Option<&str>,
-) -> Result<Snapshot, Failure> {
+) -> Result<Snapshot, DatabaseError> {
     for query in queries.iter_mut().filter(|query| !query.is_described()) {
         let columns = column_names(&mut *connection, query.sql()).await.map_err(|failure| query.blame(failure))?;
         query.set_columns(columns)?;
@@ -68,7 +72,7 @@ async fn read_sqlite(
     let mut collector = Collector::default();
     connection.execute("BEGIN").await?;
     for query in queries {
-        let names = names.filter(|_| query.subject == Subject::Instances);
+        let names = names.filter(|_| query.subject == QueryKind::Instances);
         let statement = sqlx::query(AssertSqlSafe(query.for_sqlite(names.is_some())));
         let mut rows =
             names.into_iter().fold(statement, |statement, names| statement.bind(names)).fetch(&mut *connection);
@@ -86,11 +90,11 @@ async fn read_postgres(
     connection: &mut PgConnection,
     queries: &mut [Query],
     names: Option<&str>,
-) -> Result<Snapshot, Failure> {
+) -> Result<Snapshot, DatabaseError> {
     // A query without a semicolon cannot end the statement that it is put in, and start one that writes.
     if queries.iter().all(|query| query.is_described() || !query.sql().contains(';')) {
         match run_batch(connection, queries, names).await {
-            Err((_, Failure::Refusal(_))) => connection.execute("ROLLBACK").await?,
+            Err((_, DatabaseError::Refusal(_))) => connection.execute("ROLLBACK").await?,
             result => return result.map_err(|(_, failure)| failure),
         };
     }
@@ -114,7 +118,7 @@ async fn run_batch(
     connection: &mut PgConnection,
     queries: &mut [Query],
     names: Option<&str>,
-) -> Result<Snapshot, (Option<usize>, Failure)> {
+) -> Result<Snapshot, (Option<usize>, DatabaseError)> {
     let opening = ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SELECT pg_is_in_recovery()"];
     let selects: Vec<_> = queries.iter().map(|query| query.for_postgres(names)).collect();
     let batch = format!("{};\n{};\nROLLBACK", opening.join(";\n"), selects.join(";\n"));
@@ -162,7 +166,7 @@ fn text_of(row: &PgRow, index: usize) -> Result<Option<std::borrow::Cow<'_, str>
 }
 
 /// The statement is not run.
-async fn column_names<'c>(connection: impl Executor<'c>, sql: &str) -> Result<Vec<String>, Failure> {
+async fn column_names<'c>(connection: impl Executor<'c>, sql: &str) -> Result<Vec<String>, DatabaseError> {
     use sqlx::{SqlSafeStr, Statement};
     let statement = connection.prepare(AssertSqlSafe(sql).into_sql_str()).await?;
     Ok(statement.columns().iter().map(|column| column.name().to_owned()).collect())

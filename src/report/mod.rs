@@ -21,4 +21,4 @@ pub mod services;
 pub mod status;
 mod warnings;
 
-pub use page::{Look, Page, Tone};
+pub use page::{Capabilities, Page, Tone};

@@ -10,14 +10,14 @@ use crate::model::{
 
 /// What a stream can show.
 #[derive(Clone, Copy)]
-pub struct Look {
+pub struct Capabilities {
     pub has_colour: bool,
     /// `None` for a file or a pipe, where a message stays on one line.
     pub width: Option<usize>,
     pub is_markdown: bool,
 }
 
-impl Look {
+impl Capabilities {
     pub const MARKDOWN: Self = Self { has_colour: false, width: None, is_markdown: true };
 }
 
@@ -65,14 +65,14 @@ impl Tone {
 pub type Span<'a> = (Tone, &'a str);
 
 pub struct Page {
-    look: Look,
+    look: Capabilities,
     text: String,
     /// In Markdown, the language and the lines of the code block that is being collected.
     code: Option<(&'static str, String)>,
 }
 
 impl Page {
-    pub fn new(look: Look) -> Self {
+    pub fn new(look: Capabilities) -> Self {
         Self { look, text: String::new(), code: None }
     }
 

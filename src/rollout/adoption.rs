@@ -175,7 +175,7 @@ pub fn annotation_for(
     }
 
     let member = member.filter(|member| member.needs_annotation());
-    annotation.write = member.map(|member| annotation::Write {
+    annotation.write = member.map(|member| annotation::OpenWrite {
         failed: member.state == MemberState::Failed,
         halts: member.write.role == Role::Canary || member.halts(),
         was_unhealthy: member.write.was_unhealthy,

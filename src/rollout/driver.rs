@@ -12,7 +12,7 @@ use super::{
     schedule::{self, Situation},
     soak::NO_SIGNAL,
     transition::{Event, apply},
-    watch::{Watch, judge},
+    watch::{Watcher, judge},
 };
 use crate::{health::Baseline, model::InstanceId, plan::FieldValue};
 
@@ -21,7 +21,7 @@ pub struct Driver {
     pub assignment: Assignment,
     /// Candidates that have been started, and whose write has not come back.
     writing: BTreeMap<InstanceId, Candidate>,
-    watch: Watch,
+    watch: Watcher,
     /// How many instances still lack each value.
     lacking: BTreeMap<FieldValue, usize>,
     /// For each of the candidates that are left, as of the last `start`.
@@ -49,7 +49,7 @@ impl Driver {
             is_writer: assignment.candidates.iter().any(|it| it.subject.is_some() && it.touches_spec()),
             assignment,
             writing: BTreeMap::new(),
-            watch: Watch::default(),
+            watch: Watcher::default(),
             waits: HashMap::new(),
             has_joined: false,
         }
@@ -114,7 +114,7 @@ impl Driver {
 
     /// Makes the run look at every member again before it writes, as after a question.
     pub fn forget_looks(&mut self) {
-        self.watch = Watch::default();
+        self.watch = Watcher::default();
     }
 
     /// A member that has passed may have died since anybody looked.

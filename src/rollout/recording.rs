@@ -5,14 +5,15 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    Assignment, Candidate, Fitness, Member, MemberState, Role, Rollout, Settled, Soak, Unconfirmed, Write, watch::Watch,
+    Assignment, Candidate, Fitness, Member, MemberState, Role, Rollout, Settled, Soak, Unconfirmed, Write,
+    watch::Watcher,
 };
 use crate::plan::FieldValue;
 
 pub(super) struct Recording<'a> {
     pub run: &'a Assignment,
     pub rollout: &'a Rollout,
-    pub watch: &'a Watch,
+    pub watch: &'a Watcher,
     /// How many instances still lack each value.
     pub lacking: &'a BTreeMap<FieldValue, usize>,
 }

@@ -35,7 +35,7 @@ pub enum Verdict {
     Skipped,
 }
 
-pub(super) enum Step {
+pub(super) enum Transition {
     Stay,
     Trouble(Option<String>),
     /// Back to pending, to be judged anew.
@@ -60,7 +60,7 @@ pub(super) enum Step {
 }
 
 /// `is_rolled_back` if a rollback has blocked its values, so that undoing them is no accident.
-pub(super) fn step(member: &Member, verdict: Verdict, is_rolled_back: bool) -> Step {
+pub(super) fn step(member: &Member, verdict: Verdict, is_rolled_back: bool) -> Transition {
     use MemberState::{Failed, Passed, Pending};
 
     // Whatever happens to a canary or to a sick instance may be its owner's answer to the change.
@@ -70,39 +70,39 @@ pub(super) fn step(member: &Member, verdict: Verdict, is_rolled_back: bool) -> S
     let is_unverified_canary = member.unverified_canary().is_some();
 
     match (&member.state, verdict) {
-        (_, Verdict::NeverLanded) => Step::Forget,
+        (_, Verdict::NeverLanded) => Transition::Forget,
 
-        (Pending { .. }, Verdict::Unhealthy(why)) => Step::Trouble(Some(why)),
-        (Pending { .. }, Verdict::Healthy) => Step::Trouble(None),
-        (Pending { .. } | Failed, Verdict::Passed { holds, restarts }) => Step::Pass { holds, restarts },
-        (Pending { .. } | Failed, Verdict::Unverified { why, holds }) => Step::LeaveUnverified { why, holds },
+        (Pending { .. }, Verdict::Unhealthy(why)) => Transition::Trouble(Some(why)),
+        (Pending { .. }, Verdict::Healthy) => Transition::Trouble(None),
+        (Pending { .. } | Failed, Verdict::Passed { holds, restarts }) => Transition::Pass { holds, restarts },
+        (Pending { .. } | Failed, Verdict::Unverified { why, holds }) => Transition::LeaveUnverified { why, holds },
         (Pending { relapses: 0, .. }, Verdict::Failed(why) | Verdict::TimedOut(why)) => {
-            Step::Fail(format!("did not become healthy: {why}"))
+            Transition::Fail(format!("did not become healthy: {why}"))
         }
         (Pending { .. }, Verdict::Failed(why) | Verdict::TimedOut(why)) => {
-            Step::Fail(format!("failed after it had passed: {why}"))
+            Transition::Fail(format!("failed after it had passed: {why}"))
         }
         (Pending { .. }, Verdict::Lost(what) | Verdict::Dormant(what)) if is_suspect => {
             let trouble = member.trouble().map(|why| format!("; when last seen: {why}")).unwrap_or_default();
-            Step::Fail(format!("{what} before it had passed{trouble}"))
+            Transition::Fail(format!("{what} before it had passed{trouble}"))
         }
-        (Pending { .. }, Verdict::Lost(_)) => Step::Drop,
-        (Pending { .. }, Verdict::Dormant(_)) => Step::Settle(Settled::Dormant),
-        (Pending { .. }, Verdict::Skipped) if member.failure.is_none() => Step::Settle(Settled::NotAwaited),
+        (Pending { .. }, Verdict::Lost(_)) => Transition::Drop,
+        (Pending { .. }, Verdict::Dormant(_)) => Transition::Settle(Settled::Dormant),
+        (Pending { .. }, Verdict::Skipped) if member.failure.is_none() => Transition::Settle(Settled::NotAwaited),
 
         (Passed { relapses: MOST_RELAPSES.., .. }, Verdict::Unhealthy(why)) => {
-            Step::Fail(format!("keeps turning unhealthy: {why}"))
+            Transition::Fail(format!("keeps turning unhealthy: {why}"))
         }
         (Passed { relapses, .. }, Verdict::Unhealthy(why)) => {
-            Step::Reopen { trouble: Some(why), relapses: relapses + 1 }
+            Transition::Reopen { trouble: Some(why), relapses: relapses + 1 }
         }
-        (Passed { .. }, Verdict::Lost(_)) => Step::Drop,
-        (Passed { .. }, Verdict::Dormant(_)) => Step::Settle(Settled::Dormant),
+        (Passed { .. }, Verdict::Lost(_)) => Transition::Drop,
+        (Passed { .. }, Verdict::Dormant(_)) => Transition::Settle(Settled::Dormant),
 
         // It has a signal now, as after a probe was added to its profile.
-        (_, Verdict::Healthy) if is_unverified_canary => Step::Reopen { trouble: None, relapses: 0 },
-        (_, Verdict::Unhealthy(why)) if is_unverified_canary => Step::Reopen { trouble: Some(why), relapses: 0 },
+        (_, Verdict::Healthy) if is_unverified_canary => Transition::Reopen { trouble: None, relapses: 0 },
+        (_, Verdict::Unhealthy(why)) if is_unverified_canary => Transition::Reopen { trouble: Some(why), relapses: 0 },
 
-        _ => Step::Stay,
+        _ => Transition::Stay,
     }
 }

@@ -21,12 +21,12 @@ pub struct Look {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Watch {
+pub(super) struct Watcher {
     /// Each with the time of the write that it is about.
     soaks: BTreeMap<InstanceId, (Timestamp, Soak)>,
 }
 
-impl Watch {
+impl Watcher {
     /// `None` if this run has not looked at the member since its last write.
     pub fn soak(&self, id: &InstanceId, member: &Member) -> Option<&Soak> {
         self.soaks.get(id).filter(|(about, _)| *about == member.write.at).map(|(_, soak)| soak)

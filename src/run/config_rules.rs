@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Session;
 use crate::{
-    config::{Holds, Known, Selectors},
+    config::{Holds, Selectable, Selectors},
     model::{Diagnostic, Digest, text},
 };
 
@@ -47,7 +47,7 @@ impl Session<'_> {
 
         let before: BTreeSet<Digest> = self.shared().memo(MEMO).unwrap_or_default();
         let planes: Vec<_> = self.control_planes.names().map(|name| &**name).collect();
-        let known = Known { rows: &self.rows, control_planes: &planes, services: &[] };
+        let known = Selectable { rows: &self.rows, control_planes: &planes, services: &[] };
         let mut unexplained = 0;
         for (rule, selectors) in self.doubtful_rules() {
             let is_excused = !selectors.instance.is_empty() || before.contains(&digest(&selectors));

@@ -8,7 +8,7 @@ use crate::{
     model::{Diagnostic, RunId},
     notify::Notifier,
     rollout::Policy,
-    store::{Header, RunKind},
+    store::{RunHeader, RunKind},
 };
 
 /// How a run went, as far as the instances' outcomes do not say.
@@ -34,7 +34,7 @@ pub async fn execute(
         return Ok(Finished::default());
     }
     let session = &mut review.session;
-    let header = Header {
+    let header = RunHeader {
         id: session.run.clone(),
         started: session.now(),
         who: review.request.who.clone(),

@@ -28,6 +28,6 @@ pub use announce::{announce, announce_failure};
 pub use execute::execute;
 pub use health::{add_pods, add_signals};
 pub use preview::ServicePreview;
-pub use review::{Request, Review};
+pub use review::{Review, RunRequest};
 pub use scope::Scope;
 pub use session::{Session, Settings, open_store};

@@ -26,7 +26,7 @@ use crate::{
 
 /// What the operator has asked for.
 #[derive(Default)]
-pub struct Request {
+pub struct RunRequest {
     pub rules: Rules,
     pub options: RolloutOptions,
     pub max_changes: Option<usize>,
@@ -45,7 +45,7 @@ pub struct Review<'a> {
     pub session: Session<'a>,
     pub scanner: Arc<Scanner>,
     /// Its rules have moved to the scanner.
-    pub(super) request: Request,
+    pub(super) request: RunRequest,
     pub(super) scanned: Scanned,
     particulars: Particulars,
     places: Places,
@@ -59,7 +59,7 @@ impl<'a> Review<'a> {
     pub async fn new(
         session: Session<'a>,
         scope: Scope,
-        mut request: Request,
+        mut request: RunRequest,
         progress: &dyn Fn(usize) -> Tick,
     ) -> Result<Self, Diagnostic> {
         let Scope { rows, bystanders, goal, gone, undone } = scope;

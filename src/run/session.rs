@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::{AuthConfig, ControlPlanes},
-    config::{Config, Holds, Known as Nameable, Selectors, StageRule},
+    config::{Config, Holds, Selectable, Selectors, StageRule},
     model::{Diagnostic, InstanceId, Row, RunId},
     plan::{Goal, Known, Planner, Rules},
     portal::{Address, Portal},
@@ -105,7 +105,7 @@ impl<'a> Session<'a> {
 
     fn verify(&self, in_portal: &[&str]) -> Result<(), Diagnostic> {
         let services: Vec<_> = self.shared().rollouts.keys().map(|name| &**name).collect();
-        let known = Nameable { rows: &self.rows, control_planes: in_portal, services: &services };
+        let known = Selectable { rows: &self.rows, control_planes: in_portal, services: &services };
         // With a typo there, the run would go to the server that the portal names.
         let control_plane = self.config.file.control_planes.keys().cloned().collect();
         let configured = Selectors { control_plane, ..Selectors::default() }.verify(&known, "");

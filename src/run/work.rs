@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Request, Session, approvals::Approvals, demand::Tally, scanned::Scanned, undoing};
+use super::{RunRequest, Session, approvals::Approvals, demand::Tally, scanned::Scanned, undoing};
 use crate::{
     executor::ServiceWork,
     health::Signals,
@@ -29,7 +29,7 @@ pub struct Particulars {
 pub struct Assigner<'a> {
     pub session: &'a Session<'a>,
     pub planner: &'a Planner,
-    pub request: &'a Request,
+    pub request: &'a RunRequest,
     pub scanned: &'a Scanned,
     pub particulars: &'a Particulars,
 }

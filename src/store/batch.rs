@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    Ending, Entry, Footer, Header,
+    Ending, Entry, Footer, RunHeader,
     connection::{Connection, Param},
     state::service_key,
 };
@@ -27,7 +27,7 @@ pub struct Batch {
     rollouts: Vec<(ServiceName, Changes)>,
     rewrites: BTreeMap<Digest, (ServiceName, Digest)>,
     forgotten_rewrites: Vec<ServiceName>,
-    runs: Vec<Header>,
+    runs: Vec<RunHeader>,
     footers: Vec<(RunId, Footer)>,
     entries: Vec<Vec<Param>>,
     endings: BTreeMap<(RunId, usize), String>,
@@ -42,7 +42,7 @@ fn key_of(id: &InstanceId) -> String {
 }
 
 impl Batch {
-    pub fn begin_run(&mut self, header: Header) {
+    pub fn begin_run(&mut self, header: RunHeader) {
         self.runs.push(header);
     }
 

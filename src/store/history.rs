@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::{
-    Ending, Footer, Header, Run, StateDir, Store,
+    Ending, Footer, Run, RunHeader, StateDir, Store,
     connection::{Connection, Param, TextRow},
     journal_files::JournalFiles,
     state::parse,
@@ -111,12 +111,15 @@ fn may_have_written(run: &Run) -> bool {
 }
 
 /// From the columns `header` and `footer`.
-pub(super) fn read_ends(row: &TextRow) -> anyhow::Result<(Header, Option<Footer>)> {
+pub(super) fn read_ends(row: &TextRow) -> anyhow::Result<(RunHeader, Option<Footer>)> {
     Ok((parse("runs", &row[0])?, (!row[1].is_empty()).then(|| parse("runs", &row[1])).transpose()?))
 }
 
 /// Adds their entries.
-pub(super) async fn read_runs(store: &mut Connection, ends: Vec<(Header, Option<Footer>)>) -> anyhow::Result<Vec<Run>> {
+pub(super) async fn read_runs(
+    store: &mut Connection,
+    ends: Vec<(RunHeader, Option<Footer>)>,
+) -> anyhow::Result<Vec<Run>> {
     let select = "SELECT run, entries.body, endings.body
                   FROM reconcile.entries LEFT JOIN reconcile.endings USING (run, place) WHERE run IN (";
     let ids = ends.iter().map(|(header, _)| vec![(*header.id).into()]).collect();
@@ -125,7 +128,7 @@ pub(super) async fn read_runs(store: &mut Connection, ends: Vec<(Header, Option<
         let ending = if row[2].is_empty() { Ending::not_started() } else { parse("endings", &row[2])? };
         entries.entry(row[0].clone()).or_default().push((parse("entries", &row[1])?, ending));
     }
-    let run = |(header, footer): (Header, Option<Footer>)| {
+    let run = |(header, footer): (RunHeader, Option<Footer>)| {
         let entries = entries.remove(&*header.id).unwrap_or_default();
         Run::new(header, footer.map(|footer| footer.time), entries)
     };

@@ -17,7 +17,7 @@ use crate::{
 pub const NOT_STARTED: &str = "not_started";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Header {
+pub struct RunHeader {
     pub id: RunId,
     pub started: Timestamp,
     /// `user@host`.
@@ -85,7 +85,7 @@ pub struct Footer {
 
 /// A run as a list shows it.
 pub struct Listed {
-    pub header: Header,
+    pub header: RunHeader,
     /// `None` while it is running, and if it was killed.
     pub finished: Option<Timestamp>,
     pub results: BTreeMap<String, usize>,
@@ -99,7 +99,7 @@ pub struct Run {
     pub damage: Option<Diagnostic>,
 }
 
-impl Header {
+impl RunHeader {
     pub fn can_be_undone(&self) -> bool {
         self.command != RunKind::ForceDelete
     }
@@ -173,7 +173,7 @@ impl Ending {
 }
 
 impl Run {
-    pub fn new(header: Header, finished: Option<Timestamp>, mut entries: Vec<(Entry, Ending)>) -> Self {
+    pub fn new(header: RunHeader, finished: Option<Timestamp>, mut entries: Vec<(Entry, Ending)>) -> Self {
         for (entry, ending) in &mut entries {
             if let Some(served) = ending.served.take() {
                 entry.change = served;

@@ -12,14 +12,14 @@ use std::{
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Ending, Entry, Footer, Header, Run, RunKind, StateDir, Versioned};
+use super::{Ending, Entry, Footer, Run, RunHeader, RunKind, StateDir, Versioned};
 use crate::model::{Change, Diagnostic, RunId, text};
 
 /// The first line.
 #[derive(Deserialize)]
 struct FirstLine {
     #[serde(flatten)]
-    header: Header,
+    header: RunHeader,
     /// How many `approved` lines follow.
     instances: usize,
 }
@@ -132,9 +132,9 @@ fn read(id: &RunId, path: &Path) -> Result<Run, Diagnostic> {
 }
 
 /// What the file's name tells where the first line is lost.
-fn anonymous(id: &RunId) -> Option<Header> {
+fn anonymous(id: &RunId) -> Option<RunHeader> {
     let unknown = || "unknown".to_owned();
-    Some(Header {
+    Some(RunHeader {
         id: id.clone(),
         started: id.started()?,
         who: unknown(),

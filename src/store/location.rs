@@ -12,7 +12,7 @@ use sqlx::sqlite::SqliteConnectOptions;
 use super::StateDir;
 use crate::{
     model::Diagnostic,
-    portal::{Address, postgres::Target},
+    portal::{Address, postgres::Server},
 };
 
 /// It displays without its password.
@@ -21,7 +21,7 @@ pub enum Location {
     /// The file in the state folder. It keeps portals apart.
     Default(StateDir),
     Sqlite(PathBuf),
-    Postgres(Target),
+    Postgres(Server),
 }
 
 impl Location {
@@ -29,7 +29,7 @@ impl Location {
     pub fn parse(url: &SecretString, resolve: impl Fn(&str) -> PathBuf) -> Result<Self, Diagnostic> {
         let text = url.expose_secret().trim();
         if !text.starts_with("sqlite:") {
-            return Target::parse(url).map(Self::Postgres).map_err(|error| error.about("the state store"));
+            return Server::parse(url).map(Self::Postgres).map_err(|error| error.about("the state store"));
         }
         let no_file = || {
             Diagnostic::new("the state store's URL names no SQLite file")

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use reconcile::portal::postgres::{SslMode, Target};
+use reconcile::portal::postgres::{Server, SslMode};
 use sandbox::{Database, Invocation, Output, PrivatePostgres, TcpProxy, World};
 
 use crate::common::*;
@@ -229,9 +229,9 @@ fn a_standby_is_named_in_a_diff_and_nothing_is_applied_from_it() {
     );
 }
 
-fn parse(url: &str, variables: Variables) -> Result<Target, reconcile::model::Diagnostic> {
+fn parse(url: &str, variables: Variables) -> Result<Server, reconcile::model::Diagnostic> {
     let environment = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-    Target::parse_in(&url.into(), &environment)
+    Server::parse_in(&url.into(), &environment)
 }
 
 #[test]

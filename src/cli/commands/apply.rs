@@ -7,7 +7,7 @@ use crate::{
         app::{App, who},
         apply_args::ApplyArgs,
         plan_file,
-        progress::Progress,
+        progress::Reporter,
         question, warnings,
     },
     model::{Diagnostic, Exit, Outcome, RunId, State, text},
@@ -21,7 +21,7 @@ use crate::{
         run::Targets,
     },
     rollout::Policy,
-    run::{self, Request, Review, Scope, Session, announce_failure},
+    run::{self, Review, RunRequest, Scope, Session, announce_failure},
     store::Run,
 };
 
@@ -140,7 +140,7 @@ async fn review<'a>(
 
     let options = args.options(app);
     let (allow, retry_failed, timeout) = (args.allowances(), args.retry_failed, options.timeout);
-    let request = Request {
+    let request = RunRequest {
         rules: Rules { only, allow, retry_failed, timeout, set, ..Rules::default() },
         options,
         max_changes: args.max_changes.or(app.defaults().max_changes),
@@ -228,7 +228,7 @@ impl Apply<'_> {
 
         app.is_writing.set(self.review.has_work());
         let patience = self.args.will_ask().then(|| app.answer_timeout(self.args.answer_timeout));
-        let progress = Progress::new(app, patience);
+        let progress = Reporter::new(app, patience);
         let notifier = self.notifier.as_ref();
         let finished =
             run::execute(&mut self.review, undoes, self.args.will_ask(), &app.interrupt, &progress, notifier).await?;

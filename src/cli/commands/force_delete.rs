@@ -20,7 +20,7 @@ use crate::{
     rollout::Policy,
     run::Session,
     scan::{NotLocated, Scanner},
-    store::{Ending, Entry, Footer, Header, RunKind, tally},
+    store::{Ending, Entry, Footer, RunHeader, RunKind, tally},
 };
 
 const GRACE: Duration = Duration::from_secs(30);
@@ -251,7 +251,7 @@ async fn journaled(
     let parts = targets.iter().enumerate().flat_map(|(owner, target)| target.parts().map(move |part| (owner, part)));
     let parts: Vec<_> = parts.collect();
     let (run, started, portal) = (session.run.clone(), session.now(), session.label.clone());
-    let header = Header {
+    let header = RunHeader {
         id: run.clone(),
         started,
         who: who(),

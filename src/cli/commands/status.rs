@@ -21,7 +21,7 @@ use crate::{
         status::Status,
     },
     rollout::{Policy, RolloutOptions},
-    run::{self, Request, Review, Scope, Session},
+    run::{self, Review, RunRequest, Scope, Session},
     scan::{Located, NotLocated, Search, Unmanaged, kinds_of},
 };
 
@@ -69,14 +69,14 @@ pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Diagnostic> {
 }
 
 impl StatusArgs {
-    fn request(&self, app: &App) -> Request {
+    fn request(&self, app: &App) -> RunRequest {
         let (timeout, max_failures) = (app.timeout(None), app.defaults().max_failures.unwrap_or_default());
-        Request {
+        RunRequest {
             rules: Rules { only: self.only.sources(), timeout, ..Rules::default() },
             options: RolloutOptions { timeout, max_failures, ..RolloutOptions::default() },
             max_changes: self.max_changes.or(app.defaults().max_changes),
             validates: !self.no_dry_run,
-            ..Request::default()
+            ..RunRequest::default()
         }
     }
 }
@@ -98,7 +98,7 @@ async fn all(app: &App, args: &StatusArgs, session: Session<'_>) -> Result<Exit,
         let planes = scanner.control_planes.names().filter(is_selected).filter(|name| scanner.hold_on(name).is_none());
         join_all(planes.map(|name| scanner.list_other_kinds(name, &kinds, &rows, unmanaged))).await;
     };
-    let mut request = Request { unmanaged: unmanaged.clone(), ..args.request(app) };
+    let mut request = RunRequest { unmanaged: unmanaged.clone(), ..args.request(app) };
     request.rules.locates_pods = true;
     let ticker = |total| app.ui.ticker("comparing", total);
     let review = Review::new(session, Scope::of_rows(rows.clone()), request, &ticker);

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::process::Command;
 
-use super::login::Grant;
+use super::login::Issued;
 use crate::{model::Diagnostic, tls::Identity};
 
 const V1: &str = "client.authentication.k8s.io/v1";
@@ -31,7 +31,7 @@ struct Status {
     expiration_timestamp: Option<Timestamp>,
 }
 
-pub(super) async fn run(plugin: &ExecConfig, has_terminal: bool) -> Result<Grant, Diagnostic> {
+pub(super) async fn run(plugin: &ExecConfig, has_terminal: bool) -> Result<Issued, Diagnostic> {
     let failed = |what: &str| Diagnostic::new(format!("its exec plugin {what}"));
     let Some(api_version @ (V1 | V1_BETA)) = plugin.api_version.as_deref() else {
         return Err(failed("has no apiVersion that kubectl takes").hint(format!("write apiVersion: {V1_BETA}")));
@@ -84,5 +84,5 @@ pub(super) async fn run(plugin: &ExecConfig, has_terminal: bool) -> Result<Grant
         (None, None) if token.is_some() => None,
         _ => return Err(no_credential()),
     };
-    Ok(Grant { token: token.map(SecretString::from), identity, expires_at: expiration_timestamp })
+    Ok(Issued { token: token.map(SecretString::from), identity, expires_at: expiration_timestamp })
 }

@@ -27,7 +27,7 @@ const CONFLICTS: [(&str, &str); 8] = [
 ];
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
-pub struct Context {
+pub struct KubeContext {
     pub config: Config,
     /// Where its user is written, for an `auth-provider` that keeps its tokens there.
     pub user: Option<UserPlace>,
@@ -40,7 +40,7 @@ pub struct UserPlace {
 
 struct Files<'a>(Vec<(&'a Path, Value)>);
 
-impl Context {
+impl KubeContext {
     pub fn named(name: &str, paths: &[PathBuf]) -> Result<Self, Diagnostic> {
         // As kubectl does, skip those of several files that do not exist.
         let present = paths.iter().filter(|path| paths.len() == 1 || path.exists());

@@ -16,7 +16,7 @@ use kube::config::AuthInfo;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{client, exec, kubeconfig::Context, oidc};
+use super::{client, exec, kubeconfig::KubeContext, oidc};
 use crate::{
     model::{Diagnostic, text},
     tls::Identity,
@@ -27,17 +27,17 @@ const FRESH: Duration = Duration::from_secs(1);
 
 /// What one source of credentials has given.
 #[derive(Default)]
-pub(super) struct Grant {
+pub(super) struct Issued {
     pub token: Option<SecretString>,
     pub identity: Option<Identity>,
     pub expires_at: Option<Timestamp>,
 }
 
 /// One set of credentials, with the connections that use it.
-pub struct Session {
+pub struct Authenticated {
     pub client: kube::Client,
     pub authorization: Option<HeaderValue>,
-    grant: Grant,
+    grant: Issued,
     started: Instant,
     /// Not while it is the replacement of one that was refused, and has yet to be accepted.
     deserves_renewal: AtomicBool,
@@ -45,30 +45,30 @@ pub struct Session {
 }
 
 pub struct Login {
-    source: Source,
+    source: CredentialSource,
     state: Mutex<State>,
 }
 
-pub(super) struct Source {
-    pub context: Context,
+pub(super) struct CredentialSource {
+    pub context: KubeContext,
     /// Whether an exec plugin may ask the operator.
     pub is_interactive: bool,
     pub patience: Duration,
 }
 
 struct State {
-    session: Arc<Session>,
+    session: Arc<Authenticated>,
     last_failure: Option<(Instant, Diagnostic)>,
 }
 
 impl Login {
-    pub(super) async fn start(source: Source) -> Result<Self, Diagnostic> {
+    pub(super) async fn start(source: CredentialSource) -> Result<Self, Diagnostic> {
         let session = source.session(None).await?;
         Ok(Self { source, state: Mutex::new(State { session, last_failure: None }) })
     }
 
     /// The session for the next request.
-    pub async fn session(&self) -> Result<Arc<Session>, Diagnostic> {
+    pub async fn session(&self) -> Result<Arc<Authenticated>, Diagnostic> {
         let mut state = self.state.lock().await;
         let current = state.session.clone();
         let is_refused = current.is_refused.load(Relaxed);
@@ -87,7 +87,7 @@ impl Login {
     }
 
     /// Notes a 401. Returns whether the next session may do better.
-    pub fn note_refusal(&self, session: &Session) -> bool {
+    pub fn note_refusal(&self, session: &Authenticated) -> bool {
         let AuthInfo { exec, auth_provider, token_file, client_certificate, .. } =
             &self.source.context.config.auth_info;
         let can_change =
@@ -98,14 +98,14 @@ impl Login {
     }
 }
 
-impl Session {
+impl Authenticated {
     pub fn note_acceptance(&self) {
         self.deserves_renewal.store(true, Relaxed);
     }
 }
 
-impl Source {
-    async fn session(&self, refused: Option<&Grant>) -> Result<Arc<Session>, Diagnostic> {
+impl CredentialSource {
+    async fn session(&self, refused: Option<&Issued>) -> Result<Arc<Authenticated>, Diagnostic> {
         let grant = tokio::time::timeout(self.patience, self.grant(refused)).await.map_err(|_| {
             Diagnostic::new(format!(
                 "its exec plugin or OIDC provider gave no answer in {}",
@@ -114,7 +114,7 @@ impl Source {
             .hint("log in with kubectl first, or use a plugin that needs no terminal")
         })??;
         let config = &self.context.config;
-        Ok(Arc::new(Session {
+        Ok(Arc::new(Authenticated {
             client: client::build(config, grant.identity.as_ref())?,
             authorization: authorization(&config.auth_info, grant.token.as_ref())?,
             grant,
@@ -125,14 +125,14 @@ impl Source {
     }
 
     /// In kubectl's order: a token file beats a token, and a plugin runs only if there is nothing else.
-    async fn grant(&self, refused: Option<&Grant>) -> Result<Grant, Diagnostic> {
+    async fn grant(&self, refused: Option<&Issued>) -> Result<Issued, Diagnostic> {
         let user = &self.context.config.auth_info;
         let token = match user.token_file.as_deref().map(read) {
             Some(Ok(token)) => Some(String::from_utf8_lossy(&token).trim().into()),
             Some(Err(unreadable)) => Some(user.token.clone().ok_or(unreadable)?),
             None => user.token.clone(),
         };
-        let written = Grant { token, identity: identity(user)?, expires_at: None };
+        let written = Issued { token, identity: identity(user)?, expires_at: None };
         let has_header = written.token.is_some() || user.username.is_some();
         match (&user.exec, &user.auth_provider, &self.context.user) {
             (Some(plugin), ..) if !has_header && written.identity.is_none() => {
@@ -140,7 +140,7 @@ impl Source {
             }
             (_, Some(provider), Some(place)) if provider.name == "oidc" && !has_header => {
                 let refused = refused.and_then(|grant| grant.token.as_ref());
-                Ok(Grant { identity: written.identity, ..oidc::grant(&provider.config, place, refused).await? })
+                Ok(Issued { identity: written.identity, ..oidc::grant(&provider.config, place, refused).await? })
             }
             (_, Some(provider), _) if provider.name != "oidc" => Err(Diagnostic::new(format!(
                 "the auth-provider {} is not supported, nor is it by kubectl",

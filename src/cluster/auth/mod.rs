@@ -8,9 +8,9 @@ mod oidc;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
-use kubeconfig::Context;
-use login::Source;
-pub(super) use login::{Login, Session};
+use kubeconfig::KubeContext;
+use login::CredentialSource;
+pub(super) use login::{Authenticated, Login};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
@@ -109,11 +109,11 @@ impl AuthConfig {
                 // Deriving a key takes long enough to hold up other control planes.
                 let decrypted = tokio::task::spawn_blocking(move || (self.decrypt)(&column));
                 let credentials = decrypted.await.expect("decrypting does not panic")?;
-                (Context::from_portal(credentials), format!("correct the credentials of {name} in the portal"))
+                (KubeContext::from_portal(credentials), format!("correct the credentials of {name} in the portal"))
             }
             Access::Context(context) => {
                 let hint = format!("check the context with:\nkubectl --context {context} get --raw /version");
-                (Context::named(&context, &self.kubeconfigs), hint)
+                (KubeContext::named(&context, &self.kubeconfigs), hint)
             }
         };
         let with_hint =
@@ -123,7 +123,7 @@ impl AuthConfig {
         let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
         let server = format!("{}://{host}{}", url.scheme_str().unwrap_or_default(), url.path().trim_end_matches('/'));
         let patience = if is_interactive { limits.timeout.max(PERSON_LOGS_IN) } else { limits.timeout * 2 };
-        let login = Login::start(Source { context, is_interactive, patience }).await.map_err(with_hint)?;
+        let login = Login::start(CredentialSource { context, is_interactive, patience }).await.map_err(with_hint)?;
         Ok(Cluster::new(name, server, hint, login, limits))
     }
 }

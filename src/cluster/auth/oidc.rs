@@ -20,7 +20,7 @@ use tokio::sync::Mutex;
 use super::{
     client,
     kubeconfig::{self, UserPlace},
-    login::{Grant, basic},
+    login::{Issued, basic},
 };
 use crate::{cluster::error::describe, model::Diagnostic, tls};
 
@@ -43,7 +43,7 @@ pub(super) async fn grant(
     settings: &Settings,
     user: &UserPlace,
     refused: Option<&SecretString>,
-) -> Result<Grant, Diagnostic> {
+) -> Result<Issued, Diagnostic> {
     let mut replaced = REPLACED.lock().await;
     let written = read_tokens(settings, user);
     let mut tokens = replaced.get(&written).unwrap_or(&written).clone();
@@ -58,7 +58,7 @@ pub(super) async fn grant(
         }
         replaced.insert(written, tokens.clone());
     }
-    Ok(Grant { expires_at: expiry(&tokens.id), token: Some(tokens.id.into()), identity: None })
+    Ok(Issued { expires_at: expiry(&tokens.id), token: Some(tokens.id.into()), identity: None })
 }
 
 /// From the file as it is now, since kubectl may have renewed them meanwhile.

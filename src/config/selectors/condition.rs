@@ -10,20 +10,20 @@ use crate::model::{Diagnostic, Row, text};
 /// One `--where`. A NULL column is empty.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Condition {
+pub struct ColumnFilter {
     pub column: String,
     pub is_negated: bool,
     pub pattern: String,
 }
 
-impl Condition {
+impl ColumnFilter {
     /// Whether the column has the value, which is the opposite of what a negated condition wants.
     pub(super) fn fits(&self, row: &Row) -> bool {
         glob(&self.pattern, row.column(&self.column).unwrap_or_default())
     }
 }
 
-impl FromStr for Condition {
+impl FromStr for ColumnFilter {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
@@ -47,13 +47,13 @@ impl FromStr for Condition {
     }
 }
 
-impl fmt::Display for Condition {
+impl fmt::Display for ColumnFilter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}={}", self.column, if self.is_negated { "!" } else { "" }, self.pattern)
     }
 }
 
-impl TryFrom<String> for Condition {
+impl TryFrom<String> for ColumnFilter {
     type Error = Diagnostic;
 
     fn try_from(text: String) -> Result<Self, Diagnostic> {
@@ -61,8 +61,8 @@ impl TryFrom<String> for Condition {
     }
 }
 
-impl From<Condition> for String {
-    fn from(condition: Condition) -> Self {
+impl From<ColumnFilter> for String {
+    fn from(condition: ColumnFilter) -> Self {
         condition.to_string()
     }
 }

@@ -6,10 +6,10 @@ mod written;
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
-pub use condition::Condition;
+pub use condition::ColumnFilter;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
-pub use verify::{Known, Unmatched};
+pub use verify::{Selectable, Unmatched};
 use wildmatch::WildMatchPattern;
 pub(super) use written::with_selectors;
 
@@ -42,7 +42,7 @@ pub struct Selectors {
     /// Only instances whose row has COLUMN=GLOB, or COLUMN!=GLOB
     #[arg(long = "where", value_name = "CONDITION")]
     #[serde(rename = "where")]
-    pub conditions: Vec<Condition>,
+    pub conditions: Vec<ColumnFilter>,
     /// Only instances of this kind, as Kind or Kind.group
     #[arg(long, value_name = "KIND")]
     pub kind: Vec<String>,
@@ -151,7 +151,7 @@ impl Selectors {
     }
 
     /// As with the other selectors, one of the values that are given for a column is enough.
-    fn meets(&self, condition: &Condition, row: &Row) -> bool {
+    fn meets(&self, condition: &ColumnFilter, row: &Row) -> bool {
         let mut alternatives =
             self.conditions.iter().filter(|it| !it.is_negated && it.column.eq_ignore_ascii_case(&condition.column));
         match condition.is_negated {

@@ -33,7 +33,7 @@ impl Selectors {
     }
 
     /// Fails on a value that matches nothing, as a typo would. `prefix` goes before a flag's name.
-    pub fn verify(&self, known: &Known, prefix: &str) -> Result<(), Unmatched> {
+    pub fn verify(&self, known: &Selectable, prefix: &str) -> Result<(), Unmatched> {
         let rows = || known.rows.iter().map(Arc::as_ref);
         // This comes first, since the last instance of an organization takes that along when it goes.
         if let Some(instance) = self.instance.iter().find(|instance| !rows().any(|row| names(instance, row))) {
@@ -78,7 +78,7 @@ impl Selectors {
 }
 
 /// What selectors can name.
-pub struct Known<'a> {
+pub struct Selectable<'a> {
     pub rows: &'a [Arc<Row>],
     pub control_planes: &'a [&'a str],
     /// Services that have a rollout, and may have no rows.

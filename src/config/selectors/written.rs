@@ -22,7 +22,7 @@ macro_rules! with_selectors {
             #[serde(default, deserialize_with = "read::one_or_many")]
             stage: Vec<String>,
             #[serde(default, rename = "where", deserialize_with = "read::one_or_many")]
-            conditions: Vec<super::selectors::Condition>,
+            conditions: Vec<super::selectors::ColumnFilter>,
             $($(#[$attribute])* $field: $type,)*
         }
 

@@ -27,7 +27,7 @@ const ROLLING_OUT: [&str; 3] = ["replicasetupdated", "newreplicasetcreated", "fo
 /// The reasons for which `Progressing` stops while there is work left.
 const PAUSED: [&str; 3] = ["paused", "deploymentpaused", "rolloutpaused"];
 
-pub struct Entry<'a> {
+pub struct StatusCondition<'a> {
     pub name: &'a str,
     words: Words,
     /// `None` for `Unknown` and anything else.
@@ -38,7 +38,7 @@ pub struct Entry<'a> {
 
 /// The conditions that hold now, without those that are only history.
 pub struct Conditions<'a> {
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<StatusCondition<'a>>,
     status_generation: Option<i64>,
 }
 
@@ -46,7 +46,7 @@ pub fn truth(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| value.as_str()?.to_ascii_lowercase().parse().ok())
 }
 
-impl<'a> Entry<'a> {
+impl<'a> StatusCondition<'a> {
     fn new(name: &'a str, fields: &'a Value) -> Self {
         let truth = fields.get("status").and_then(truth);
         Self { name, words: Words::of(name), truth, generation: observed_generation(fields), fields }
@@ -159,10 +159,10 @@ impl<'a> Entry<'a> {
 impl<'a> Conditions<'a> {
     /// Those under the key `conditions` of a status, or of a part of one.
     pub fn of(status: &'a Value) -> Self {
-        let named = |fields: &'a Value| Some(Entry::new(fields["type"].as_str()?, fields));
+        let named = |fields: &'a Value| Some(StatusCondition::new(fields["type"].as_str()?, fields));
         let mut entries: Vec<_> = match &status["conditions"] {
             Value::Array(list) => list.iter().filter_map(named).collect(),
-            Value::Object(map) => map.iter().map(|(name, fields)| Entry::new(name, fields)).collect(),
+            Value::Object(map) => map.iter().map(|(name, fields)| StatusCondition::new(name, fields)).collect(),
             _ => Vec::new(),
         };
         drop_history(&mut entries, status);
@@ -184,7 +184,7 @@ impl<'a> Conditions<'a> {
     }
 
     /// Each condition that says something, the main ones first.
-    pub fn signs(&self, live: &Object) -> Vec<(&Entry<'a>, Sign)> {
+    pub fn signs(&self, live: &Object) -> Vec<(&StatusCondition<'a>, Sign)> {
         let is_ready = self.entries.iter().any(|entry| entry.is_main() && entry.truth == Some(true));
         let newest = self.newest_generation();
         let mut signs = Vec::new();
@@ -201,7 +201,7 @@ impl<'a> Conditions<'a> {
         signs
     }
 
-    fn has_given_up(&self, entry: &Entry, live: &Object) -> bool {
+    fn has_given_up(&self, entry: &StatusCondition, live: &Object) -> bool {
         let generation = match entry.name.to_ascii_lowercase().as_str() {
             "stalled" => entry.generation.or(self.status_generation),
             // Without a generation of its own, it may be left from an earlier spec.
@@ -213,12 +213,12 @@ impl<'a> Conditions<'a> {
 }
 
 /// Some operators append a condition at each change of state. Only the newest of those holds.
-fn drop_history(entries: &mut Vec<Entry>, status: &Value) {
+fn drop_history(entries: &mut Vec<StatusCondition>, status: &Value) {
     if entries.len() < 2 {
         return;
     }
     if entries.iter().all(|entry| entry.time().is_some()) {
-        entries.sort_by_cached_key(Entry::time);
+        entries.sort_by_cached_key(StatusCondition::time);
     }
     let states: Vec<_> = entries.iter().filter(|entry| entry.is_state()).map(|entry| entry.name).collect();
     let newest = states.last().copied().unwrap_or_default();

@@ -5,8 +5,8 @@ mod words;
 pub mod zone;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo, civil::Weekday};
-pub use time_of_day::{Clock, DAY, TimeOfDay};
-pub use words::{Words, tidy};
+pub use time_of_day::{DAY, HalfOfDay, TimeOfDay};
+pub use words::{Cursor, tidy};
 
 use super::Diagnostic;
 
@@ -17,7 +17,7 @@ pub fn weekday_name(day: Weekday) -> &'static str {
 }
 
 /// Takes the name of a day, in full or shortened, if one comes next.
-pub fn weekday(words: &mut Words) -> Result<Option<Weekday>, Diagnostic> {
+pub fn weekday(words: &mut Cursor) -> Result<Option<Weekday>, Diagnostic> {
     let word = words.peek_word();
     let lower = word.to_lowercase();
     // `Mondays` and `Weds`. A shorter word that ends in s is a zone, such as `WS`, or the letter itself.

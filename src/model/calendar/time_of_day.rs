@@ -1,6 +1,6 @@
 use jiff::civil::Time;
 
-use super::Words;
+use super::Cursor;
 use crate::model::Diagnostic;
 
 /// The seconds in a day on the clock.
@@ -12,12 +12,12 @@ pub struct TimeOfDay<'a> {
     pub text: &'a str,
     /// Since midnight. `24:00` is a whole day.
     pub seconds: i64,
-    pub clock: Clock,
+    pub clock: HalfOfDay,
 }
 
 /// What a spelling says about the half of the day.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Clock {
+pub enum HalfOfDay {
     /// `22:00`, `06:00`, `22`, `noon`
     Certain,
     /// `10pm`
@@ -30,11 +30,11 @@ pub enum Clock {
 
 impl<'a> TimeOfDay<'a> {
     /// Takes a time, if one comes next.
-    pub fn read(words: &mut Words<'a>) -> Result<Option<Self>, Diagnostic> {
+    pub fn read(words: &mut Cursor<'a>) -> Result<Option<Self>, Diagnostic> {
         let before = *words;
         for (name, seconds) in [("midnight", 0), ("noon", DAY / 2), ("midday", DAY / 2)] {
             if words.take(name) {
-                return Ok(Some(Self { text: words.since(before), seconds, clock: Clock::Certain }));
+                return Ok(Some(Self { text: words.since(before), seconds, clock: HalfOfDay::Certain }));
             }
         }
         let digits = leading_digits(words.rest());
@@ -54,11 +54,11 @@ impl<'a> TimeOfDay<'a> {
             if !fits_either_half {
                 return Err(invalid());
             }
-            (hour % 12 + if is_evening { 12 } else { 0 }, Clock::TwelveHour)
+            (hour % 12 + if is_evening { 12 } else { 0 }, HalfOfDay::TwelveHour)
         } else if !fits_either_half || digits.starts_with('0') || is_continental {
-            (hour, Clock::Certain)
+            (hour, HalfOfDay::Certain)
         } else {
-            (hour, if digits.len() > 2 { Clock::Presumed } else { Clock::Unknown })
+            (hour, if digits.len() > 2 { HalfOfDay::Presumed } else { HalfOfDay::Unknown })
         };
         let seconds = hour * 3600 + minute * 60 + second;
         if minute > 59 || second > 59 || seconds > DAY {
@@ -69,7 +69,7 @@ impl<'a> TimeOfDay<'a> {
 
     /// For a time that stands alone, with no other to show which clock is meant.
     pub fn certain(self) -> Result<Self, Diagnostic> {
-        if self.clock == Clock::Unknown {
+        if self.clock == HalfOfDay::Unknown {
             return Err(Diagnostic::new(format!("{:?} is ambiguous: it can be am or pm", self.text)));
         }
         Ok(self)

@@ -10,9 +10,9 @@ pub fn tidy(text: &str) -> String {
 
 /// Text that is read from left to right, whatever its case and the spaces between its parts.
 #[derive(Clone, Copy)]
-pub struct Words<'a>(&'a str);
+pub struct Cursor<'a>(&'a str);
 
-impl<'a> Words<'a> {
+impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
         Self(text.trim())
     }

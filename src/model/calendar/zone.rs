@@ -2,7 +2,7 @@
 
 use jiff::tz::{self, Offset, TimeZone};
 
-use super::Words;
+use super::Cursor;
 use crate::model::{Diagnostic, text};
 
 const UTC: [&str; 8] = ["", "utc", "gmt", "z", "ut", "zulu", "etc/utc", "etc/gmt"];
@@ -31,7 +31,7 @@ pub fn parse(text: &str) -> Result<TimeZone, Diagnostic> {
     if UTC.contains(&name.as_str()) {
         return Ok(TimeZone::UTC);
     }
-    let mut words = Words::new(text);
+    let mut words = Cursor::new(text);
     words.take_any(&["utc", "gmt"]);
     if words.rest().starts_with(['+', '-']) {
         let invalid = || Diagnostic::new(format!("{text:?} is not an offset from UTC, such as +02:00"));

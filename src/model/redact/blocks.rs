@@ -2,7 +2,7 @@
 
 pub const QUOTES: [char; 3] = ['"', '\'', '`'];
 
-pub enum Block {
+pub enum TextBlock {
     /// Lines that are indented deeper, as in YAML and Python's INI. Under a key with no value, list items too.
     Indented {
         depth: usize,
@@ -21,7 +21,7 @@ pub enum Block {
     /// The name ended its line with no separator. The next line is its value only if it starts like one.
     Possible,
     /// A block in lines that are commented out. It ends with them.
-    Commented(Box<Block>),
+    Commented(Box<TextBlock>),
     /// An INI section such as `[credentials]`.
     Section,
     /// SQL, up to a line that ends with a semicolon.
@@ -33,7 +33,7 @@ pub enum Block {
 
 /// What a line is to a block.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Step {
+pub enum LineRole {
     Inside,
     Last,
     Outside,
@@ -41,7 +41,7 @@ pub enum Step {
     Undecided,
 }
 
-impl Block {
+impl TextBlock {
     /// The blocks that a secret's value opens. `depth` is that of its line.
     pub fn opened_by(value: &str, depth: usize) -> Vec<Self> {
         let is_empty = value.is_empty() || value.starts_with('#');
@@ -64,16 +64,16 @@ impl Block {
         blocks
     }
 
-    pub fn step(&mut self, line: &str) -> Step {
+    pub fn step(&mut self, line: &str) -> LineRole {
         let content = line.trim();
-        let last_if = |is_last| if is_last { Step::Last } else { Step::Inside };
+        let last_if = |is_last| if is_last { LineRole::Last } else { LineRole::Inside };
         match self {
-            Self::Commented(block) => uncommented(line).map_or(Step::Outside, |rest| block.step(rest)),
-            _ if content.is_empty() => Step::Undecided,
+            Self::Commented(block) => uncommented(line).map_or(LineRole::Outside, |rest| block.step(rest)),
+            _ if content.is_empty() => LineRole::Undecided,
             Self::Indented { depth, with_items } => {
                 let indent = line.len() - line.trim_start().len();
                 let is_item = *with_items && indent == *depth && content.starts_with("- ");
-                if indent > *depth || is_item { Step::Inside } else { Step::Outside }
+                if indent > *depth || is_item { LineRole::Inside } else { LineRole::Outside }
             }
             Self::Quoted(quote) => last_if(closing_quote(line, *quote).is_some()),
             Self::Bracketed { depth } => {
@@ -82,13 +82,13 @@ impl Block {
             }
             Self::Until(marker) => last_if(content.contains(marker.as_str())),
             Self::Continued => last_if(!is_continued(content)),
-            Self::Possible if !content.starts_with(['"', '\'', ':', '=']) => Step::Outside,
-            Self::Awaited | Self::Possible if stands_alone(content) => Step::Outside,
-            Self::Awaited | Self::Possible => Step::Last,
-            Self::Section if content.starts_with('[') => Step::Outside,
+            Self::Possible if !content.starts_with(['"', '\'', ':', '=']) => LineRole::Outside,
+            Self::Awaited | Self::Possible if stands_alone(content) => LineRole::Outside,
+            Self::Awaited | Self::Possible => LineRole::Last,
+            Self::Section if content.starts_with('[') => LineRole::Outside,
             Self::Statement => last_if(content.ends_with(';')),
-            Self::Table if !content.contains(',') => Step::Outside,
-            Self::Section | Self::Table | Self::Endless => Step::Inside,
+            Self::Table if !content.contains(',') => LineRole::Outside,
+            Self::Section | Self::Table | Self::Endless => LineRole::Inside,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    blocks::{Block, QUOTES, closing_quote},
+    blocks::{QUOTES, TextBlock, closing_quote},
     names,
 };
 
@@ -133,33 +133,37 @@ impl<'a> Hint<'a> {
     }
 
     /// The block that the name itself opens, whatever follows it on its line.
-    pub fn block(&self, has_end_tags: bool) -> Option<Block> {
+    pub fn block(&self, has_end_tags: bool) -> Option<TextBlock> {
         let is_open = has_end_tags && !self.after.contains("</") && !self.after.ends_with("/>");
         let ends_the_line = skip_closers(self.after).is_empty() && !self.is_in_path();
         if self.is_section() {
-            Some(Block::Section)
+            Some(TextBlock::Section)
         } else if let Some(rows) = self.rows() {
             Some(rows)
         } else if self.is_tag() {
-            is_open.then(|| Block::Until(format!("{}>", self.name)))
+            is_open.then(|| TextBlock::Until(format!("{}>", self.name)))
         } else if self.is_named_by_a_pair() {
-            (is_open && self.after.ends_with('>')).then(|| Block::Until("</".into()))
+            (is_open && self.after.ends_with('>')).then(|| TextBlock::Until("</".into()))
         } else if self.before.ends_with("--") {
-            ends_the_line.then_some(Block::Continued)
+            ends_the_line.then_some(TextBlock::Continued)
         } else {
-            ends_the_line.then_some(if self.before.trim().is_empty() { Block::Awaited } else { Block::Possible })
+            ends_the_line.then_some(if self.before.trim().is_empty() {
+                TextBlock::Awaited
+            } else {
+                TextBlock::Possible
+            })
         }
     }
 
     /// The rows that follow, if it names a column in an SQL `INSERT` or in the heading of a CSV file.
-    fn rows(&self) -> Option<Block> {
+    fn rows(&self) -> Option<TextBlock> {
         let before = self.before.to_ascii_lowercase();
         if before.contains("insert into") && before.contains('(') {
-            return Some(Block::Statement);
+            return Some(TextBlock::Statement);
         }
         let is_names = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_\",".contains(c));
         let has_comma = self.before.contains(',') || self.after.trim_end_matches(',').contains(',');
-        (has_comma && is_names(self.before.trim_start()) && is_names(self.after)).then_some(Block::Table)
+        (has_comma && is_names(self.before.trim_start()) && is_names(self.after)).then_some(TextBlock::Table)
     }
 
     fn is_in_path(&self) -> bool {

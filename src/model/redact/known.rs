@@ -19,13 +19,13 @@ pub fn start_of(secret: &str) -> String {
 }
 
 #[derive(Clone, Default)]
-pub struct Known {
+pub struct KnownSecrets {
     secrets: BTreeSet<String>,
     copies: OnceLock<Option<AhoCorasick>>,
     echoes: OnceLock<Option<AhoCorasick>>,
 }
 
-impl Known {
+impl KnownSecrets {
     pub fn extend(&mut self, secrets: impl IntoIterator<Item = String>) {
         self.secrets.extend(secrets.into_iter().filter(|secret| !secret.is_empty()));
         (self.copies, self.echoes) = Default::default();

@@ -14,7 +14,7 @@ pub use names::is_sensitive_key;
 use regex::Regex;
 use serde_json::Value;
 
-use self::{hint::Style, known::Known};
+use self::{hint::Style, known::KnownSecrets};
 use super::{FieldPath, text::shortened};
 
 pub const MASK: &str = "***";
@@ -43,7 +43,7 @@ pub fn mask_text(message: &str) -> String {
 pub struct Secrets {
     /// Everything that was hidden, in order.
     hidden: Vec<String>,
-    known: Known,
+    known: KnownSecrets,
     public: Vec<FieldPath>,
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    blocks::{self, Block, Step},
+    blocks::{self, LineRole, TextBlock},
     hint::{self, Hint, Style},
     names, shapes,
 };
@@ -14,19 +14,19 @@ const MOST_AT_ONCE: usize = 32;
 const PAIR_REACH: usize = 3;
 
 #[derive(Default)]
-pub struct Found<'a> {
+pub struct FoundSecrets<'a> {
     /// In no order, and they may overlap.
     pub hidden: Vec<Range<usize>>,
     /// The parts of those that are likely to be the secrets themselves, to look for elsewhere.
     pub secrets: Vec<&'a str>,
 }
 
-pub fn find(text: &str, style: Style) -> Found<'_> {
+pub fn find(text: &str, style: Style) -> FoundSecrets<'_> {
     let mut reader = Reader {
         text,
         style,
         has_end_tags: text.contains("</"),
-        found: Found::default(),
+        found: FoundSecrets::default(),
         blocks: Vec::new(),
         last_value: None,
         awaits: 0,
@@ -50,9 +50,9 @@ struct Reader<'a> {
     style: Style,
     /// Without any, `<password>` is a placeholder, and no XML element.
     has_end_tags: bool,
-    found: Found<'a>,
+    found: FoundSecrets<'a>,
     /// Each open block, with where the last line of its secret ended.
-    blocks: Vec<(Block, Option<usize>)>,
+    blocks: Vec<(TextBlock, Option<usize>)>,
     /// What follows the latest `value` of this list item or element, in case its name comes after it.
     last_value: Option<&'a str>,
     /// For how many more lines a `value` is a secret.
@@ -71,11 +71,11 @@ impl<'a> Reader<'a> {
         let mut start = None;
         self.blocks.retain_mut(|(block, end)| {
             let step = block.step(line);
-            if matches!(step, Step::Inside | Step::Last) {
+            if matches!(step, LineRole::Inside | LineRole::Last) {
                 // One mask stands for the whole block, so that it gives away no line count either.
                 start = end.replace(range.end).or(Some(range.start));
             }
-            matches!(step, Step::Inside | Step::Undecided)
+            matches!(step, LineRole::Inside | LineRole::Undecided)
         });
         if let Some(start) = start {
             self.found.hidden.push(start..range.end);
@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
             hints += 1;
             if hints > MOST_AT_ONCE || self.blocks.len() > MOST_AT_ONCE {
                 self.found.hidden.push(self.range(hint.after).start..self.range(line).end);
-                self.blocks = vec![(Block::Endless, Some(self.range(line).end))];
+                self.blocks = vec![(TextBlock::Endless, Some(self.range(line).end))];
                 return;
             }
             if is_value {
@@ -129,9 +129,9 @@ impl<'a> Reader<'a> {
         }
         if self.style == Style::Value {
             match hint.block(self.has_end_tags) {
-                Some(Block::Statement) => {
+                Some(TextBlock::Statement) => {
                     self.found.hidden.push(self.range(hint.after.trim_start_matches([',', ')', ' '])));
-                    self.open((!line.ends_with(';')).then_some(Block::Statement), line, None);
+                    self.open((!line.ends_with(';')).then_some(TextBlock::Statement), line, None);
                     return;
                 }
                 block => self.open(block, line, None),
@@ -145,14 +145,14 @@ impl<'a> Reader<'a> {
         self.hide(value, suspect.is_guess);
         if value.len() == suspect.value.len() {
             let end = (!value.is_empty()).then(|| self.range(value).end);
-            self.open(Block::opened_by(value, blocks::depth(line)), line, end);
+            self.open(TextBlock::opened_by(value, blocks::depth(line)), line, end);
         }
     }
 
-    fn open(&mut self, opened: impl IntoIterator<Item = Block>, line: &str, end: Option<usize>) {
+    fn open(&mut self, opened: impl IntoIterator<Item = TextBlock>, line: &str, end: Option<usize>) {
         let is_comment = blocks::uncommented(line).is_some();
         for block in opened {
-            self.blocks.push((if is_comment { Block::Commented(block.into()) } else { block }, end));
+            self.blocks.push((if is_comment { TextBlock::Commented(block.into()) } else { block }, end));
         }
     }
 

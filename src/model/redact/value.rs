@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{
     MASK, embedded_json,
     hint::Style,
-    known::{self, Known},
+    known::{self, KnownSecrets},
     merged,
     names::{self, Naming},
     shapes, text, with_masks,
@@ -155,7 +155,7 @@ impl Masker<'_> {
             return text.to_owned();
         }
         let secrets = || found.secrets.iter().copied().map(known::start_of);
-        let mut known = Known::default();
+        let mut known = KnownSecrets::default();
         // A copy of a long one would be only half hidden here. It is left for `occur_in`, which hides the field.
         known.extend(secrets().filter(|secret| secret.len() < known::LONG));
         self.secrets.extend(secrets());

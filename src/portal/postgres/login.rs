@@ -36,7 +36,7 @@ enum Binding {
     Require,
 }
 
-pub struct Login {
+pub struct Account {
     pub user: String,
     pub database: String,
     application_name: String,
@@ -48,7 +48,7 @@ pub struct Login {
 /// The password, or where one could be put.
 pub type Password = Result<SecretString, String>;
 
-impl Login {
+impl Account {
     pub fn new(parameters: &Parameters) -> Result<Self, Diagnostic> {
         let user = parameters.get("user").map(str::to_owned).or_else(|| whoami::username().ok());
         let user = user.ok_or_else(|| invalid("it names no user"))?;

@@ -12,7 +12,7 @@ use std::{fmt, io, path::PathBuf, sync::Arc, time::Duration};
 
 pub(super) use conninfo::is_conninfo;
 use endpoint::{Endpoint, Route};
-use login::{Login, Password};
+use login::{Account, Password};
 use parameters::{Environment, Parameters};
 use secrecy::{ExposeSecret, SecretString};
 use socket::{Socket, TcpOptions};
@@ -27,11 +27,11 @@ const NEXT_HOST_AFTER: Duration = Duration::from_secs(10);
 
 /// A database and the way to log in to it. It displays without its password.
 #[derive(Clone)]
-pub struct Target(Arc<Settings>);
+pub struct Server(Arc<Settings>);
 
 struct Settings {
     endpoints: Vec<Endpoint>,
-    login: Login,
+    login: Account,
     password: Option<SecretString>,
     password_file: Option<PathBuf>,
     ssl: Ssl,
@@ -85,13 +85,13 @@ impl From<sqlx::Error> for ConnectError {
     }
 }
 
-/// Why a server was refused or has refused, with the way to fix it, if [`Target::connect`] failed for that.
+/// Why a server was refused or has refused, with the way to fix it, if [`Server::connect`] failed for that.
 pub fn refusal(error: &sqlx::Error) -> Option<&Diagnostic> {
     let sqlx::Error::Configuration(cause) = error else { return None };
     cause.downcast_ref()
 }
 
-impl Target {
+impl Server {
     /// Takes a URL or `keyword=value` pairs. What they leave out comes from libpq's variables and files.
     pub fn parse(url: &SecretString) -> Result<Self, Diagnostic> {
         Self::parse_in(url, &|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
@@ -107,7 +107,7 @@ impl Target {
         };
         Ok(Self(Arc::new(Settings {
             endpoints,
-            login: Login::new(&parameters)?,
+            login: Account::new(&parameters)?,
             password: parameters.get("password").map(Into::into),
             password_file: parameters.file("passfile", ".pgpass"),
             ssl: Ssl::new(&parameters)?,
@@ -231,14 +231,14 @@ impl Session {
     }
 }
 
-impl Target {
+impl Server {
     pub fn without_user(&self) -> String {
         let servers: Vec<_> = self.0.endpoints.iter().map(Endpoint::to_string).collect();
         format!("{}/{}", servers.join(","), self.0.login.database)
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "postgres://{}@{}", self.0.login.user, self.without_user())
     }

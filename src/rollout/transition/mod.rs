@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{
     Ask, Block, Demand, Header, Member, MemberState, Rollout, Start, Target, TargetState, Verdict,
-    verdict::{Step, step},
+    verdict::{Transition, step},
 };
 use crate::{
     health::Baseline,
@@ -89,21 +89,21 @@ fn judge(rollout: &mut Rollout, id: &InstanceId, verdict: Verdict, max_failures:
     let Some(member) = rollout.member(id) else { return };
     let is_rolled_back = member.write.values.iter().any(|it| matches!(rollout.block_on(it), Some(Block::Rollback(_))));
     match step(member, verdict, is_rolled_back) {
-        Step::Stay => {}
-        Step::Trouble(why) => update(rollout, id, |member| {
+        Transition::Stay => {}
+        Transition::Trouble(why) => update(rollout, id, |member| {
             if let MemberState::Pending { trouble, .. } = &mut member.state {
                 *trouble = why;
             }
         }),
-        Step::Reopen { trouble, relapses } => {
+        Transition::Reopen { trouble, relapses } => {
             update(rollout, id, |member| member.state = MemberState::Pending { since: now, trouble, relapses });
         }
-        Step::Pass { holds, restarts } => trial::pass(rollout, id, &holds, Some(restarts), now),
-        Step::LeaveUnverified { why, holds } => trial::leave_unverified(rollout, id, why, &holds, now),
-        Step::Settle(why) => update(rollout, id, |member| member.state = MemberState::Settled(why)),
-        Step::Fail(cause) => halt::fail(rollout, id, cause, max_failures, now),
-        Step::Drop => rollout.members.set(id, None),
-        Step::Forget => {
+        Transition::Pass { holds, restarts } => trial::pass(rollout, id, &holds, Some(restarts), now),
+        Transition::LeaveUnverified { why, holds } => trial::leave_unverified(rollout, id, why, &holds, now),
+        Transition::Settle(why) => update(rollout, id, |member| member.state = MemberState::Settled(why)),
+        Transition::Fail(cause) => halt::fail(rollout, id, cause, max_failures, now),
+        Transition::Drop => rollout.members.set(id, None),
+        Transition::Forget => {
             if let Some(unconfirmed) = member.unconfirmed.clone() {
                 rollout.members.set(id, unconfirmed.previous.map(|previous| *previous));
             }

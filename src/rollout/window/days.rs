@@ -4,7 +4,7 @@ use jiff::civil::Weekday::{self, Friday, Monday, Saturday, Sunday};
 
 use crate::model::{
     Diagnostic,
-    calendar::{self, Words},
+    calendar::{self, Cursor},
 };
 
 /// What stands between the two ends of a range of days or times.
@@ -40,7 +40,7 @@ impl Days {
     }
 
     /// Takes a list of days and ranges of days, if one comes next.
-    pub fn read(words: &mut Words) -> Result<Option<Self>, Diagnostic> {
+    pub fn read(words: &mut Cursor) -> Result<Option<Self>, Diagnostic> {
         let mut days = 0;
         while let Some(more) = Self::read_item(words)? {
             days |= more.0;
@@ -54,7 +54,7 @@ impl Days {
         Ok((days != 0).then_some(Self(days)))
     }
 
-    fn read_item(words: &mut Words) -> Result<Option<Self>, Diagnostic> {
+    fn read_item(words: &mut Cursor) -> Result<Option<Self>, Diagnostic> {
         words.take_any(&["on", "every", "each"]);
         if words.take_any(&["daily", "everyday", "day", "nightly", "night", "all days", "any day", "*"]) {
             return Ok(Some(Self::ALL));

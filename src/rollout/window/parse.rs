@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{
     Diagnostic,
-    calendar::{self, Clock, DAY, TimeOfDay, Words, zone},
+    calendar::{self, Cursor, DAY, HalfOfDay, TimeOfDay, zone},
 };
 
 const EXAMPLES: &str = r#"write a window such as "Tue,Wed 22:00-04:00 Europe/Zurich" or "Sun 06:00 for 3h UTC""#;
@@ -53,7 +53,7 @@ impl FromStr for Window {
 }
 
 fn parse(text: &str) -> Result<Window, Diagnostic> {
-    let mut words = Words::new(text);
+    let mut words = Cursor::new(text);
     let mut days = Days::read(&mut words)?;
     words.take_any(&[":", "at", "from", "between", "@"]);
     let (start, length) = match TimeOfDay::read(&mut words)? {
@@ -86,14 +86,14 @@ fn has_another_time(text: &str) -> bool {
 }
 
 /// `22:00-04:00 on weekdays`. What is not a day is left to be read as a zone, even if it starts like one (`W-SU`).
-fn days_after_the_times(words: &mut Words) -> Option<Days> {
+fn days_after_the_times(words: &mut Cursor) -> Option<Days> {
     let mut ahead = *words;
     let days = Days::read(&mut ahead).ok()??;
     *words = ahead;
     Some(days)
 }
 
-fn no_start(words: Words) -> Diagnostic {
+fn no_start(words: Cursor) -> Diagnostic {
     let next = words.rest().split([' ', ',']).find(|word| !word.is_empty());
     Diagnostic::new(match next {
         None => "it has no days and no times".into(),
@@ -103,7 +103,7 @@ fn no_start(words: Words) -> Diagnostic {
 }
 
 /// What follows the start: `-04:00`, `-Mon 06:00` or `for 3h`.
-fn length(words: &mut Words, days: Option<Days>, start: TimeOfDay) -> Result<Length, Diagnostic> {
+fn length(words: &mut Cursor, days: Option<Days>, start: TimeOfDay) -> Result<Length, Diagnostic> {
     if start.seconds == DAY {
         return Err(Diagnostic::new("a start at 24:00 is ambiguous: it can be 00:00 of that day or of the next"));
     }
@@ -143,7 +143,7 @@ fn length(words: &mut Words, days: Option<Days>, start: TimeOfDay) -> Result<Len
 
 /// Whether a reader could take one of the times for the other half of the day.
 fn is_on_either_clock(start: TimeOfDay, end: TimeOfDay) -> bool {
-    use Clock::{Certain, Presumed, TwelveHour, Unknown};
+    use HalfOfDay::{Certain, Presumed, TwelveHour, Unknown};
     match (start.clock, end.clock) {
         // `22-4` and `9-17` are on the 24-hour clock, but `noon-4` is not.
         (Certain, Unknown | Presumed) => start.seconds == DAY / 2 && end.seconds < start.seconds,
@@ -156,7 +156,7 @@ fn is_on_either_clock(start: TimeOfDay, end: TimeOfDay) -> bool {
 }
 
 /// The longest run of words that is a duration. The zone may follow it.
-fn elapsed(words: &mut Words) -> Result<Length, Diagnostic> {
+fn elapsed(words: &mut Cursor) -> Result<Length, Diagnostic> {
     let rest = words.rest();
     let ends = rest.match_indices([' ', ',']).map(|(index, _)| index).chain([rest.len()]);
     let Some((end, length)) = ends.rev().find_map(|end| Some((end, calendar::duration(&rest[..end])?))) else {

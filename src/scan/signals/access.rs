@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Found, lock};
 use crate::{
-    cluster::{Api, Error, Listing, Pace},
+    cluster::{Api, Error, Pace, PodListing},
     model::Diagnostic,
 };
 
@@ -74,7 +74,7 @@ impl Access {
         if let Some(Some(until)) = rested.as_deref() {
             sleep_until(*until).await;
         }
-        let listed = api.list_each(Listing { namespace: "", labels: "", most, pace }, take).await;
+        let listed = api.list_each(PodListing { namespace: "", labels: "", most, pace }, take).await;
         let mut known = lock(&self.known);
         match listed {
             Ok(listed) => {

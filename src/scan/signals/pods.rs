@@ -7,7 +7,7 @@ use std::{
 
 use super::{Access, Found};
 use crate::{
-    cluster::{Api, Cluster, Error, Listing, Pace},
+    cluster::{Api, Cluster, Error, Pace, PodListing},
     health::{Pod, RawPod},
     plan::LiveInstance,
     profile::{Context, LabelSelector, PodQuery, Profile},
@@ -132,7 +132,7 @@ impl Namespace {
         };
         let mut pods = Vec::new();
         let take = |json: &str| serde_json::from_str(json).map(|pod| self.assign(&pod, &mut pods));
-        api.list_each(Listing { namespace: name, labels: &labels, most: usize::MAX, pace }, take).await?;
+        api.list_each(PodListing { namespace: name, labels: &labels, most: usize::MAX, pace }, take).await?;
         Ok(pods)
     }
 }

@@ -7,7 +7,7 @@ mod status;
 use jiff::Timestamp;
 use parameters::{has_checksum, merged_parameters};
 use serde_json::Value;
-use status::{Failure, at_broker, other_plan_at_broker};
+use status::{UpdateFailure, at_broker, other_plan_at_broker};
 
 use super::{Bindings, Delivery, Leftover, Platform, Teardown};
 use crate::{
@@ -43,12 +43,12 @@ impl Platform for ServiceCatalog {
     fn failed_update(&self, live: &Object, _now: Timestamp) -> Option<Diagnostic> {
         let is_ready = live.condition("Ready").is_some_and(|ready| ready.is_true());
         let (what, why, hint) = match (self.health(live), status::failure(live)) {
-            (Health::Failed(why), Some((Failure::Refused, _))) => (
+            (Health::Failed(why), Some((UpdateFailure::Refused, _))) => (
                 "the broker refused its last update",
                 why,
                 "nothing retries it; correct the value in the portal, or mend the cause and pass --retry-failed",
             ),
-            (Health::Failed(why), Some((Failure::Retried, _))) => (
+            (Health::Failed(why), Some((UpdateFailure::Retried, _))) => (
                 "its last update fails at the broker",
                 why,
                 "service-catalog keeps retrying it; mend the broker, or correct the value in the portal",

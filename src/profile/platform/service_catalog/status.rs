@@ -16,7 +16,7 @@ const CALL_FAILED: [&str; 4] =
 
 /// Why the current spec does not reach the service.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Failure {
+pub enum UpdateFailure {
     /// The broker said no, and the controller has stopped.
     Refused,
     /// The controller repeats a call that fails, and `status.currentOperation` stays set meanwhile.
@@ -44,16 +44,16 @@ pub fn other_plan_at_broker(live: &Object) -> Option<&str> {
 }
 
 /// The failure that the status reports, which may be about an earlier spec.
-pub fn failure(live: &Object) -> Option<(Failure, Condition<'_>)> {
+pub fn failure(live: &Object) -> Option<(UpdateFailure, Condition<'_>)> {
     if is_set(live, "asyncOpInProgress") || is_set(live, "orphanMitigationInProgress") {
         return None;
     }
     if let Some(failed) = live.condition("Failed").filter(Condition::is_true) {
-        return text(live, "currentOperation").is_none().then_some((Failure::Refused, failed));
+        return text(live, "currentOperation").is_none().then_some((UpdateFailure::Refused, failed));
     }
     match live.condition("Ready").filter(|ready| !ready.is_true())? {
-        ready if NOT_IN_CATALOG.contains(&ready.reason) => Some((Failure::NotInCatalog, ready)),
-        ready if CALL_FAILED.contains(&ready.reason) => Some((Failure::Retried, ready)),
+        ready if NOT_IN_CATALOG.contains(&ready.reason) => Some((UpdateFailure::NotInCatalog, ready)),
+        ready if CALL_FAILED.contains(&ready.reason) => Some((UpdateFailure::Retried, ready)),
         _ => None,
     }
 }

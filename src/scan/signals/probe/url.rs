@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{Request, Uri};
 
 use super::{MAX_OUTPUT, flood, quoting};
-use crate::web::{Client, Failure};
+use crate::web::{Client, WebError};
 
 /// The failure names the host alone, since the rest of a URL can hold a token.
 pub async fn get(client: &Client, url: Uri) -> Result<(), String> {
@@ -17,7 +17,7 @@ pub async fn get(client: &Client, url: Uri) -> Result<(), String> {
             Err(format!("{host} answers {status}, and no redirect is followed"))
         }
         Ok((status, body)) => Err(quoting(format!("{host} answers {status}"), &body)),
-        Err(Failure::NoAnswer(cause)) => Err(format!("no answer from {host}: {cause}")),
-        Err(Failure::TooLong) => Err(flood()),
+        Err(WebError::NoAnswer(cause)) => Err(format!("no answer from {host}: {cause}")),
+        Err(WebError::TooLong) => Err(flood()),
     }
 }
