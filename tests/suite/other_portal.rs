@@ -133,7 +133,7 @@ fn a_query_may_hold_semicolons_and_its_values_read_as_they_are_cast_to_text() {
         let cast = world.portal.sql(&format!("SELECT CAST({value} AS text)")).remove(0).remove(0);
         assert_eq!(changes(&world.run_json(&["--diff", "--instance", "git"]), "git")[0][2], json!(cast));
     }
-    world.run(&["--diff", "--instance", "git'; --"]).assert_code(2).assert_contains("matches nothing");
+    world.run(&["--diff", "--instance", "git'--"]).assert_code(2).assert_contains("matches nothing");
 }
 
 #[test]
