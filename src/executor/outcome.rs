@@ -2,7 +2,7 @@
 
 use crate::{
     model::{Change, Diagnostic, HealthLabel, Outcome, ServiceName, State},
-    plan::InstancePlan,
+    plan::{InstancePlan, guard},
     rollout::{Member, MemberState, Policy, Role, Rollout, Settled, Soak, Wait},
 };
 
@@ -151,6 +151,10 @@ fn explain_failure(outcome: &Outcome, member: &Member, facts: &Facts) -> Diagnos
                 "see why, and correct its Secret or the portal; a rollback cannot undo a delivery:\nreconcile status {id}"
             )
         }
+        Policy::Forward if member.write.changes_version && guard::keeps_higher_version(&id.kind) => format!(
+            "see why, then put a higher version that works into the portal; a rollback restores the field, but \
+             AppCat keeps running this version:\nreconcile status {id}\nreconcile rollback {run}"
+        ),
         Policy::Forward => format!(
             "see why, then correct the value in the portal, or undo it:\nreconcile status {id}\nreconcile rollback {run}"
         ),

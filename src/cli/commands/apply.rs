@@ -21,7 +21,7 @@ use crate::{
         run::Targets,
     },
     rollout::Policy,
-    run::{self, Review, RunRequest, Scope, Session, announce_failure},
+    run::{self, Review, RunRequest, Scope, ServicePreview, Session, announce_failure},
     store::Run,
 };
 
@@ -172,7 +172,8 @@ impl Apply<'_> {
         self.app.ui.review(self.args.will_ask(), |page| {
             report::run::targets(page, &self.targets);
             groups::draw_notable(page, review.outcomes(), Grouping { expand: self.app.expand, shows_changes: true });
-            self.draw_halts(page);
+            // A halt that this run may be about to end is no news yet.
+            self.draw_halts(page, |service| self.args.diff || service.work.forecast.instances() == 0);
             report::run::summary(page, review.outcomes(), "to update");
             if review.only_marked() > 0 {
                 let instances = text::count(review.only_marked(), "instance");
@@ -187,9 +188,9 @@ impl Apply<'_> {
         });
     }
 
-    fn draw_halts(&self, page: &mut Page) {
+    fn draw_halts(&self, page: &mut Page, is_shown: impl Fn(&&ServicePreview) -> bool) {
         let services = self.review.services().iter().filter(|_| self.review.session.policy == Policy::Forward);
-        let halts: Vec<_> = services.filter_map(|service| service.halt()).collect();
+        let halts: Vec<_> = services.filter(is_shown).filter_map(ServicePreview::halt).collect();
         report::run::halts(page, &halts, self.review.outcomes());
     }
 
@@ -254,7 +255,7 @@ impl Apply<'_> {
     fn draw_result(&self, page: &mut Page, changed: &[&Outcome], run: Option<&RunId>, earlier: &BTreeSet<RunId>) {
         page.blank();
         groups::draw_notable(page, changed.iter().copied(), Grouping { expand: false, shows_changes: false });
-        self.draw_halts(page);
+        self.draw_halts(page, |_| true);
         report::run::summary(page, self.review.outcomes(), "drifted");
         if changed.iter().any(|outcome| outcome.state == State::Scheduled) {
             page.note("the approval is stored, and a later run with --yes goes on when their time has come");

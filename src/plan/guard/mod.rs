@@ -8,6 +8,7 @@ mod suspended;
 mod versions;
 
 use serde::{Deserialize, Serialize};
+pub use versions::keeps_higher_version;
 
 use self::{destructive::Loss, edits::Edits};
 pub(super) use self::{resources::check_amount, suspended::keep_suspended};

@@ -37,7 +37,7 @@ pub fn notes(edits: &Edits, kind: &Kind) -> Vec<String> {
         let goes_back = order == Some(Ordering::Less) || (is_unordered && edit.source == Source::Rollback);
         if let Some(pin) = pin {
             notes.push(format!("the image is pinned by {pin}, so the new version does nothing until that is cleared"));
-        } else if goes_back && APPCAT_GROUPS.contains(&kind.group()) {
+        } else if goes_back && keeps_higher_version(kind) {
             let remedy = match &profile.pinned_image {
                 Some(pin) => format!("to run the lower one, set {pin} to its image tag"),
                 None => format!(
@@ -52,6 +52,11 @@ pub fn notes(edits: &Edits, kind: &Kind) -> Vec<String> {
     }
     notes.dedup();
     notes
+}
+
+/// Whether a lower version changes only the field, and not what runs.
+pub fn keeps_higher_version(kind: &Kind) -> bool {
+    APPCAT_GROUPS.contains(&kind.group())
 }
 
 fn version_edits<'a>(edits: &'a Edits) -> impl Iterator<Item = &'a Edit<'a>> {
