@@ -13,10 +13,10 @@ use super::{
     announcer::Announcer,
     ledger::{Effects, Ledger},
     orders,
-    writer::Job,
+    writer::{FRESH, Job},
 };
 use crate::{
-    model::{Diagnostic, InstanceId, Outcome},
+    model::{Diagnostic, InstanceId, Outcome, text},
     rollout::Wait,
     store::{Batch, Shared, Store},
 };
@@ -28,6 +28,7 @@ const GATHER: Duration = Duration::from_millis(10);
 /// The same, while more than `MANY_WRITES` are under way.
 const LONG_GATHER: Duration = Duration::from_millis(100);
 const MANY_WRITES: usize = 64;
+const MOST_SLOW_STEPS: usize = 5;
 
 pub struct Coordinator<'a, L> {
     context: Surroundings<'a>,
@@ -37,6 +38,8 @@ pub struct Coordinator<'a, L> {
     inbox: mpsc::UnboundedReceiver<Message>,
     ledger: Ledger<'a>,
     announcer: Announcer<'a, L>,
+    /// How many transactions in a row have been too slow for a write to follow.
+    slow_steps: usize,
 }
 
 impl<'a, L: Listener> Coordinator<'a, L> {
@@ -48,7 +51,7 @@ impl<'a, L: Listener> Coordinator<'a, L> {
         inbox: mpsc::UnboundedReceiver<Message>,
     ) -> Self {
         let (ledger, announcer) = (Ledger::new(context), Announcer::new(context, listener));
-        Self { context, writer, monitor, listener, inbox, ledger, announcer }
+        Self { context, writer, monitor, listener, inbox, ledger, announcer, slow_steps: 0 }
     }
 
     /// An error means that nothing was written.
@@ -131,7 +134,7 @@ impl<'a, L: Listener> Coordinator<'a, L> {
             self.listener.record(state, batch);
             effects
         });
-        match stepped.await {
+        match stepped.await.and_then(|effects| self.check_speed(began).map(|()| effects)) {
             Ok(effects) => {
                 self.carry_out(store.state(), effects, began);
                 Ok(())
@@ -141,6 +144,20 @@ impl<'a, L: Listener> Coordinator<'a, L> {
                 Err(why.about("stopped writing"))
             }
         }
+    }
+
+    /// Writes wait for fresh news, so a store that is always slow would hold them up for ever.
+    fn check_speed(&mut self, began: Instant) -> Result<(), Diagnostic> {
+        let is_holding_up = began.elapsed() > FRESH && self.ledger.services.writing() > 0;
+        self.slow_steps = if is_holding_up { self.slow_steps + 1 } else { 0 };
+        if self.slow_steps < MOST_SLOW_STEPS {
+            return Ok(());
+        }
+        let took = text::duration(began.elapsed());
+        Err(Diagnostic::new(format!(
+            "the state store takes {took} for each step, so a hold or a halt could come too late"
+        ))
+        .hint("check the store's load and the network to it, and run it again to resume"))
     }
 
     /// `began` is when the transaction did, which is as fresh as its news is.

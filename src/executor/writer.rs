@@ -24,7 +24,7 @@ use crate::model::InstanceId;
 
 /// No write is sent on older news from the store. So a hold stops a run within two seconds, and a
 /// run that has been frozen does not act on a decision that others have since overruled.
-const FRESH: Duration = Duration::from_millis(1500);
+pub const FRESH: Duration = Duration::from_millis(1500);
 
 /// Whether a write that has been decided on may still be sent.
 pub struct Permit {

@@ -45,3 +45,17 @@ fn so_does_a_state_folder_that_is_removed() {
     let same = world.clone();
     assert_stops_and_resumes(&world, &[], move || same.clear_state());
 }
+
+#[test]
+fn a_store_that_is_too_slow_for_a_hold_to_count_stops_the_run_before_its_first_write() {
+    let world = world();
+    world.share_store();
+    let (instances, _controller) = widgets(&world, 2, Behaviour::succeed());
+    world.run(&["hold", "--instance", "w-1", "--reason", "this makes the tables"]).assert_code(0);
+    world.store_sql(
+        "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.6); RETURN NEW; END';
+         CREATE TRIGGER dawdle BEFORE UPDATE ON reconcile.portals FOR EACH ROW EXECUTE FUNCTION dawdle()",
+    );
+    apply(&world, &[]).assert_code(3).assert_contains("the state store takes");
+    assert_eq!(count_at(&instances, "2.0"), 0);
+}
