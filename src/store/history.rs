@@ -73,8 +73,13 @@ impl<'a> History<'a> {
     /// That run, and each later one that may have changed a field, oldest first.
     pub async fn since(&mut self, id: &RunId) -> Result<Vec<Run>, Diagnostic> {
         let first = self.run(id).await?;
-        let started = first.listed.header.started;
-        let later = format!("{} AND may_have_written = 1 AND started > $1", self.store.scope());
+        let (started, scope) = (first.listed.header.started, self.store.scope());
+        // The later runs are this portal's, and the id of another's would undo them by mistake.
+        if !self.stored(&format!("id = $1 AND NOT ({scope})"), vec![(**id).into()]).await?.is_empty() {
+            return Err(Diagnostic::new(format!("run {id} was on another portal, {}", first.listed.header.portal))
+                .hint("pass that portal as --database-url, or pick a run that reconcile history lists"));
+        }
+        let later = format!("{scope} AND may_have_written = 1 AND started > $1");
         let mut runs = self.stored(&later, vec![started.as_microsecond().into()]).await?;
         for id in self.files.after(started)? {
             runs.extend(self.files.read(&id)?.filter(|run| run.listed.header.started > started));

@@ -144,6 +144,7 @@ fn the_default_store_keeps_portals_apart_and_a_named_one_serves_its_portal_under
     run_elsewhere(&["history"]).assert_lacks(&run);
     run_elsewhere(&["history", "--instance", "w"]).assert_lacks(&run);
     run_elsewhere(&["rollback", "--diff"]).assert_code(2).assert_contains("no run");
+    run_elsewhere(&["rollback", "--since", &run, "--diff"]).assert_code(2).assert_contains("on another portal");
     assert_eq!(run_elsewhere(&["history", "--prune-before", "0s"]).json()["removed"], 0);
     world.command(&["history"]).env_remove("RECONCILE_DATABASE_URL").run().assert_contains(&run);
 
