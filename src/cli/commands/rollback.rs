@@ -41,19 +41,31 @@ pub async fn run(app: &App, args: &RollbackArgs) -> Result<Exit, Diagnostic> {
         return Err(Diagnostic::new("rollback --yes needs the RUN to undo, since cron may have run meanwhile")
             .hint("reconcile history lists the runs"));
     }
-    let mut runs = find(app, args, args.run.as_ref()).await?;
-    loop {
-        let (first, shown) = (runs[0].listed.header.id.clone(), writes(&runs, args));
-        let exit = undo(app, args, runs).await?;
-        if !args.apply.will_ask() || args.apply.plan.is_some() || app.interrupt.is_cancelled() {
-            return Ok(exit);
-        }
+    let runs = find(app, args, args.run.as_ref()).await?;
+    let (first, shown) = (runs[0].listed.header.id.clone(), writes(&runs, args));
+    let exit = undo(app, args, runs).await?;
+    if !args.apply.will_ask() || args.apply.plan.is_some() {
+        return Ok(exit);
+    }
+    // An error no longer means that nothing was written.
+    let rest = undo_late_writes(app, args, &first, shown, exit).await;
+    Ok(rest.inspect_err(|failure| app.ui.error(failure)).unwrap_or(Exit::Trouble))
+}
 
-        // Nothing is stopped before the operator has said yes, so a rollout may have gone on meanwhile.
-        runs = find(app, args, Some(&first)).await?;
-        let late: BTreeSet<_> = writes(&runs, args).difference(&shown).map(|(_, id, _)| id.clone()).collect();
+/// Nothing is stopped before the operator has said yes, so a rollout may have gone on meanwhile.
+async fn undo_late_writes(
+    app: &App,
+    args: &RollbackArgs,
+    first: &RunId,
+    mut shown: Writes,
+    mut exit: Exit,
+) -> Result<Exit, Diagnostic> {
+    while !app.interrupt.is_cancelled() {
+        let runs = find(app, args, Some(first)).await?;
+        let written = writes(&runs, args);
+        let late: BTreeSet<_> = written.difference(&shown).map(|(_, id, _)| id).collect();
         if late.is_empty() {
-            return Ok(exit);
+            break;
         }
         let instances = text::count(late.len(), "more instance");
         let warning = Diagnostic::new(format!("{instances} got the change after the diff was made"));
@@ -62,12 +74,16 @@ pub async fn run(app: &App, args: &RollbackArgs) -> Result<Exit, Diagnostic> {
             return Ok(exit.max(Exit::Pending));
         }
         app.ui.warning(&warning);
+        (exit, shown) = (undo(app, args, runs).await?, written);
     }
+    Ok(exit)
 }
+
+type Writes = BTreeSet<(RunId, InstanceId, bool)>;
 
 /// Each write to a selected instance, with whether it was still under way. Later rollbacks, such as
 /// this one, do not count.
-fn writes(runs: &[Run], args: &RollbackArgs) -> BTreeSet<(RunId, InstanceId, bool)> {
+fn writes(runs: &[Run], args: &RollbackArgs) -> Writes {
     let selectors = Selectors { conditions: Vec::new(), stage: Vec::new(), ..args.apply.selectors.clone() };
     let later = runs[1..].iter().filter(|run| run.listed.header.command == RunKind::Apply);
     let mut writes = BTreeSet::new();
