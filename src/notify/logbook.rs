@@ -50,7 +50,6 @@ impl Logbook {
     pub(super) fn post(&mut self, text: String, now: Timestamp) {
         self.last_number += 1;
         self.outbox.push(Message { number: self.last_number, text, at: now, claimed_until: None });
-        self.outbox.drain(..self.outbox.len().saturating_sub(MOST_UNDELIVERED));
     }
 
     /// The number and the text of each message that no other run is delivering, oldest first.
@@ -72,6 +71,10 @@ impl Logbook {
         self.outbox.retain(|message| !(message.number == number && is_delivered));
         for message in self.outbox.iter_mut().filter(|message| message.number == number) {
             message.claimed_until = None;
+        }
+        let undelivered = self.outbox.iter().filter(|message| message.claimed_until.is_none());
+        if let Some(oldest) = undelivered.rev().nth(MOST_UNDELIVERED).map(|message| message.number) {
+            self.outbox.retain(|message| message.number > oldest || message.claimed_until.is_some());
         }
     }
 }
