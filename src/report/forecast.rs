@@ -77,6 +77,9 @@ fn course(forecast: &Forecast, options: &RolloutOptions) -> Option<String> {
         steps.push(format!("{} more steps", rest.len()));
     }
     let mut line = steps.join(", then ");
+    if forecast.more_canaries > 0 {
+        line += &format!(", of which {} go alone as canaries too", text::number(forecast.more_canaries));
+    }
     if forecast.steps.iter().any(|step| matches!(step, Step::Wave(size) if *size > options.max_in_flight)) {
         line += &format!(", at most {} at a time", options.max_in_flight);
     }

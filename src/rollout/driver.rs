@@ -206,7 +206,8 @@ impl Driver {
 
     /// The write is known not to have reached the object. It goes back into the queue as `again`, if given.
     pub fn not_written(&mut self, rollout: &mut Rollout, id: &InstanceId, again: Option<Candidate>, now: Timestamp) {
-        if self.writing.get(id).is_some_and(Candidate::touches_spec) {
+        let is_own = rollout.member(id).is_some_and(|member| member.write.run == self.assignment.run);
+        if is_own && self.writing.get(id).is_some_and(Candidate::touches_spec) {
             self.judge(rollout, id, Verdict::NeverLanded, now);
         }
         self.put_back(id, again);

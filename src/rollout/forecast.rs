@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 
-use super::{Action, Candidate, Driver, Fitness, Present, Role, Rollout, Soak, Terms, Timing, Verdict, Wait};
+use super::{
+    Action, Candidate, Driver, Fitness, Present, Role, Rollout, Soak, Target, TargetState, Terms, Timing, Verdict, Wait,
+};
 use crate::{health::Effect, model::InstanceId};
 
 #[derive(Clone, Default)]
@@ -12,6 +14,8 @@ pub struct Forecast {
     /// Instances that an earlier run wrote, and that this one is going to wait for.
     pub resumed: usize,
     pub steps: Vec<Step>,
+    /// Canaries that `steps` counts among the waves.
+    pub more_canaries: usize,
     /// Instances of which only metadata changes.
     pub metadata_only: usize,
     pub least_time: Duration,
@@ -26,6 +30,9 @@ pub enum Step {
     Canary(InstanceId),
     Wave(usize),
 }
+
+/// Playing a canary takes a pass over the whole service, so only this many steps are played one by one.
+const PLAYED_STEPS: usize = 50;
 
 impl Forecast {
     pub fn of(driver: &Driver, rollout: &Rollout, present: Present) -> Self {
@@ -44,6 +51,9 @@ impl Forecast {
             }
         }
         loop {
+            if forecast.steps.len() == PLAYED_STEPS {
+                forecast.more_canaries += assume_proven(&mut rollout);
+            }
             let started = driver.start_unchecked(&mut rollout, usize::MAX, now);
             if started.is_empty() && recovering.is_empty() {
                 break;
@@ -109,6 +119,16 @@ impl Forecast {
         self.steps.extend((wave > 0).then_some(Step::Wave(wave)).into_iter().chain(canary));
         self.least_time += soaks.chunks(options.max_in_flight).filter_map(|batch| batch.iter().max()).sum::<Duration>();
     }
+}
+
+/// Returns how many of the values would have needed a canary of their own.
+fn assume_proven(rollout: &mut Rollout) -> usize {
+    let is_untried = |target: &Target| target.state == TargetState::Untried;
+    let canaries = rollout.targets().filter(|(_, target)| is_untried(target) && target.is_shared()).count();
+    rollout
+        .targets
+        .edit(|_, target| is_untried(target).then(|| Some(Target { state: TargetState::Proven, ..target.clone() })));
+    canaries
 }
 
 fn pass(driver: &Driver, rollout: &mut Rollout, id: &InstanceId, now: Timestamp) {

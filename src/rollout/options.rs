@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Waves;
+use super::{Waves, soak::LONG_SOAK};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct RolloutOptions {
@@ -33,6 +33,20 @@ impl Default for RolloutOptions {
             allow_unverified: false,
             ignores_timing: false,
             records_events: false,
+        }
+    }
+}
+
+impl RolloutOptions {
+    /// The more careful of each pair of limits, for a rollout of so many instances.
+    pub fn no_bolder_than(self, other: &Self, instances: usize) -> Self {
+        let first_waves = |waves: &Waves| [0, 1].map(|judged| waves.end_of_wave(judged, instances));
+        Self {
+            waves: std::cmp::min_by_key(self.waves, other.waves.clone(), first_waves),
+            max_in_flight: self.max_in_flight.min(other.max_in_flight),
+            max_failures: self.max_failures.min(other.max_failures),
+            soak: self.soak.filter(|soak| *soak >= other.soak.unwrap_or(LONG_SOAK)).or(other.soak),
+            ..self
         }
     }
 }

@@ -47,7 +47,10 @@ pub fn vetoes(situation: &Situation) -> Vec<InstanceId> {
     let scheduler = Scheduler::new(situation);
     let is_vetoed = |candidate: &&Candidate| {
         let is_paused = scheduler.relapsed.is_some() && candidate.touches_spec() && !scheduler.is_correction(candidate);
-        is_paused || scheduler.prohibition(candidate).is_some()
+        // Another run takes over the members of one that has been frozen, and picks a new canary.
+        let is_own = |member: &Member| member.write.run == situation.run.run && member.watcher == situation.run.run;
+        let is_overruled = candidate.touches_spec() && !situation.rollout.member(&candidate.id).is_some_and(is_own);
+        is_paused || is_overruled || scheduler.prohibition(candidate).is_some()
     };
     situation.writing.values().filter(is_vetoed).map(|candidate| candidate.id.clone()).collect()
 }

@@ -14,7 +14,7 @@ use crate::{
 
 const SOAK: Duration = Duration::from_secs(30);
 /// A new version often starts well and fails in its migrations, and a controller can take minutes to act.
-const LONG_SOAK: Duration = Duration::from_secs(300);
+pub(super) const LONG_SOAK: Duration = Duration::from_secs(300);
 /// How long a request that was cut off may still take to reach the object.
 const LANDING: Duration = Duration::from_secs(3);
 

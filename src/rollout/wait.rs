@@ -59,7 +59,7 @@ impl Wait {
         }
     }
 
-    /// Whether only a person can end it.
+    /// Whether waiting in this run cannot end it.
     pub fn is_final(&self) -> bool {
         matches!(self.state(), State::Halted | State::Refused)
     }

@@ -52,7 +52,7 @@ impl Approvals {
         fn chosen<T: PartialEq + Clone>(approved: &T, usual: T, own: &T) -> T {
             if *approved == usual { own.clone() } else { approved.clone() }
         }
-        RolloutOptions {
+        let options = RolloutOptions {
             waves: chosen(&approved.waves, usual.waves, &own.waves),
             max_in_flight: chosen(&approved.max_in_flight, usual.max_in_flight, &own.max_in_flight),
             max_failures: chosen(&approved.max_failures, usual.max_failures, &own.max_failures),
@@ -62,7 +62,8 @@ impl Approvals {
             allow_unverified: own.allow_unverified || is_for_all(|options| options.allow_unverified),
             ignores_timing: own.ignores_timing,
             records_events: own.records_events || approved.records_events,
-        }
+        };
+        if is_for_all(|_| true) { options } else { options.no_bolder_than(own, approvals.len()) }
     }
 }
 

@@ -4,16 +4,18 @@
 //! more failed instances than `--max-failures`. The scheduler then writes to no `spec` but those of
 //! the failed instances.
 //!
-//! - It starts in [`fail`], which is the only place where a member gets a failure.
+//! - It starts in [`fail`], which is the only place where a member gets a failure. A run with a lower
+//!   `--max-failures` than the one that saw them also takes the failures so far for a halt.
 //! - It ends when each of those failures is gone. [`recover`] clears one, when the failed instance
-//!   passes with what the portal asks for now. [`dismiss`] clears all, for `--retry-failed`. Nothing
-//!   else does, since a member with a failure never leaves the record.
+//!   passes, with its correction or with what the portal asks for now. [`dismiss`] clears all, for
+//!   `--retry-failed`. Nothing else does, since a member whose failure halts never leaves the record.
 //!
-//! A **block** keeps one value from every instance, and so outlasts the halt.
+//! A **block** keeps one value from the service, and so outlasts the halt. Only the instance whose failure
+//! blocked the value may still get it, if it is down and has not had it.
 //!
 //! - It starts in [`fail`] or [`roll_back`], for all the values that were being brought to the same paths.
-//! - It ends in [`recover`] for the values that the instance has passed with, in [`dismiss`], or in
-//!   `follow_portal` once the portal asks for the value nowhere.
+//! - It ends in [`recover`] for the values that the instance has passed with, in [`dismiss`], in
+//!   `follow_portal` once the portal asks for the value nowhere, or when its rollback is undone.
 
 use jiff::Timestamp;
 

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, time::Duration};
 use reconcile::{
     health::Baseline,
     rollout::{
-        Action, Assignment, Candidate, Coverage, Demand, Driver, Fitness, Look, Observation, Policy, Present, Rollout,
-        RolloutOptions, Stage, Subject, Timing, Verdict, Wait,
+        Action, Assignment, Candidate, Coverage, Demand, Driver, Fitness, Forecast, Look, Observation, Policy, Present,
+        Rollout, RolloutOptions, Stage, Subject, Timing, Verdict, Wait,
         window::{Opening, parse_list},
     },
 };
@@ -228,4 +228,37 @@ fn a_write_starts_only_inside_its_window() {
         ("a:v2:night b:v2:evening", "wait 6h, run", "a:window@Mon22 b:Canary"),
         ("a:v2:sick b:v2:night", "run", "a:canary@Mon22 b:window@Mon22"),
     ]);
+}
+
+#[test]
+fn a_run_that_was_frozen_does_not_send_a_canary_that_another_has_given_up() {
+    let mut service = Service { candidates: ["a:v2", "b:v2"].map(candidate).into(), ..Service::default() };
+    let (mut frozen, others) = (service.open(&[]), BTreeSet::new());
+    frozen.start(&mut service.rollout, usize::MAX, Present { now: time(1), other_runs: &others });
+    assert!(frozen.vetoes(&service.rollout, time(1)).is_empty());
+
+    service.open(&[]).judge(&mut service.rollout, &id("a"), Verdict::NeverLanded, time(60));
+    assert!(frozen.vetoes(&service.rollout, time(61)) == [id("a")]);
+}
+
+#[test]
+fn the_forecast_counts_hundreds_of_canaries_without_playing_each() {
+    let candidates = (0..600).map(|number| candidate(&format!("i{number}:v{}", number / 2))).collect();
+    let mut service = Service { candidates, ..Service::default() };
+    let (driver, others) = (service.open(&[]), BTreeSet::new());
+    let forecast = Forecast::of(&driver, &service.rollout, Present { now: time(1), other_runs: &others });
+    assert_eq!((forecast.instances(), forecast.more_canaries, forecast.waits.len()), (600, 250, 0));
+}
+
+#[test]
+fn an_approvals_flags_make_no_other_change_bolder() {
+    let options = |waves: &str, soak: Option<u64>, max_failures| RolloutOptions {
+        waves: waves.parse().unwrap(),
+        soak: soak.map(Duration::from_secs),
+        max_failures,
+        ..RolloutOptions::default()
+    };
+    let usual = RolloutOptions::default();
+    assert!(options("100%", Some(0), 10).no_bolder_than(&usual, 100) == usual);
+    assert!(options("1,2", Some(3600), 0).no_bolder_than(&usual, 100) == options("1,2", Some(3600), 0));
 }
