@@ -213,7 +213,7 @@ impl Run {
                 }
             }
             Answer::Lost => driver.lost(id),
-            Answer::Requeued(candidate) => driver.not_written(rollout, id, Some(candidate), now),
+            Answer::Requeued(candidate) => driver.not_written(rollout, id, Some(*candidate), now),
             Answer::NotWritten => {
                 driver.not_written(rollout, id, None, now);
                 self.put_off.insert(number);

@@ -30,7 +30,7 @@ pub enum Answer {
     /// It may have been written.
     Lost,
     /// It was not sent, and the scheduler decides anew.
-    Requeued(Candidate),
+    Requeued(Box<Candidate>),
     NotWritten,
 }
 
@@ -54,7 +54,7 @@ impl Job {
         if is_vetoed || is_shut || subject.fitness != picked.fitness {
             world.tell(format_args!("{} puts #{number} back into its queue", run.id));
             world.tally.count_if(is_vetoed, Case::Veto);
-            return Ok(Answer::Requeued(Candidate { subject: Some(subject), ..self.candidate }));
+            return Ok(Answer::Requeued(Candidate { subject: Some(subject), ..self.candidate }.into()));
         }
 
         let is_lost = !referee.is_calm && world.one_in(15);
