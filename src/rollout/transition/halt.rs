@@ -17,6 +17,8 @@
 //! - It ends in [`recover`] for the values that the instance has passed with, in [`dismiss`], in
 //!   `follow_portal` once the portal asks for the value nowhere, or when its rollback is undone.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::{set_target, trial::conclude_trial, update};
@@ -120,13 +122,21 @@ pub(super) fn roll_back(
     restores: &[FieldValue],
     now: Timestamp,
 ) {
+    // Values that have joined since are another change, and may well be the correction.
+    let undone: BTreeSet<_> = values.iter().map(|(value, _)| value).collect();
+    let writes = rollout.members().map(|(_, member)| &member.write);
+    let written =
+        writes.filter(|write| write.values.iter().any(|value| undone.contains(value))).map(|write| write.batch);
+    let joined = undone.iter().filter_map(|value| Some(rollout.target(value)?.batch));
+    let batch = written.chain(joined).max().unwrap_or(0);
+
     for (value, ask) in values {
         if rollout.target(value).is_none() {
-            let target = Target { state: TargetState::Untried, since: now, batch: rollout.header.batch, ask: *ask };
+            let target = Target { state: TargetState::Untried, since: now, batch, ask: *ask };
             rollout.targets.set(value, Some(target));
         }
     }
     let values: Vec<_> = values.iter().map(|(value, _)| value.clone()).collect();
-    block_paths(rollout, &values, rollout.header.batch, &Block::Rollback(run.clone()), now);
+    block_paths(rollout, &values, batch, &Block::Rollback(run.clone()), now);
     restores.iter().for_each(|value| rollout.targets.set(value, None));
 }

@@ -148,6 +148,7 @@ fn a_rollback_blocks_until_the_portal_withdraws_the_value_or_a_retry() {
         ("canary passes rollback ends", "gone v2 v3"),
         ("canary passes rollback portal-corrected", "passed v3"),
         ("canary passes rollback retry", "passed"),
+        ("canary fails portal-corrected correction-joins rollback", "failed halt v2 v3"),
     ]);
 }
 
