@@ -63,7 +63,11 @@ pub fn outcome(plan: &InstancePlan, facts: &Facts) -> Outcome {
             }
             let is_corrected = plan.is_writable() && plan.outcome.change.touches_spec();
             if let Some(member) = member.filter(|_| !is_corrected) {
+                let obstacle = outcome.reason.clone().filter(|_| outcome.change.touches_spec());
                 describe_member(&mut outcome, member, facts);
+                if let Some(obstacle) = obstacle.filter(|obstacle| outcome.reason.as_ref() != Some(obstacle)) {
+                    outcome.notes.push(format!("its new values are not written: {}", obstacle.message));
+                }
             }
             // The scan found its controller at work on a write that has passed since.
             let has_passed =

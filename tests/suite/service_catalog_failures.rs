@@ -170,6 +170,8 @@ fn three_bad_secrets_in_a_row_break_one_instance() {
         assert_eq!((updated(), output.count("failed"), output.count("halted")), (1, 1, 2), "{output}");
         assert_says(&reason(&output, "a"), &["correct its Secret"]);
     }
+    set_secret(&world, "hunter0");
+    world.run(&["--yes"]).assert_code(3).assert_contains("failed").assert_lacks("reconcile rollback");
 
     controller.set(Behaviour::succeed());
     set_secret(&world, "hunter5");

@@ -261,7 +261,9 @@ impl Apply<'_> {
             page.note("the approval is stored, and a later run with --yes goes on when their time has come");
             warnings::about_private_store(&self.review.session, "the approval").iter().for_each(|note| page.note(note));
         }
-        if let Some(run) = run.filter(|_| changed.iter().any(|outcome| outcome.is_written)) {
+        // A Secret that was delivered to a broker cannot be taken back.
+        let can_be_undone = |outcome: &&Outcome| outcome.is_written && outcome.change.intended().next().is_some();
+        if let Some(run) = run.filter(|_| changed.iter().any(can_be_undone)) {
             report::run::how_to_undo(page, run, earlier);
         }
     }
