@@ -6,7 +6,7 @@ use indicatif::ProgressBar;
 
 use super::{app::App, question};
 use crate::{
-    executor::{Event, Listener, WhichRun},
+    executor::{Listener, RunEvent, WhichRun},
     model::{Diagnostic, Outcome, ServiceName, State, text},
     report::{self, Page, Tone},
 };
@@ -41,27 +41,27 @@ impl<'a> Reporter<'a> {
 }
 
 impl Listener for Reporter<'_> {
-    fn emit(&self, event: Event) {
+    fn emit(&self, event: RunEvent) {
         let ui = &self.app.ui;
         let say = |message: String| self.bar.borrow().set_message(text::printable(&message).into_owned());
         match event {
-            Event::Began { instances: 0 } | Event::Wave { size: ..=1, .. } => {}
-            Event::Began { instances } => drop(self.bar.replace(ui.progress("applying", instances))),
-            Event::Wave { service, size } => ui.aside(&format!("{service}: wave of {}", text::number(size))),
-            Event::Awaiting { id, by } => ui.aside(&match by {
+            RunEvent::Began { instances: 0 } | RunEvent::Wave { size: ..=1, .. } => {}
+            RunEvent::Began { instances } => drop(self.bar.replace(ui.progress("applying", instances))),
+            RunEvent::Wave { service, size } => ui.aside(&format!("{service}: wave of {}", text::number(size))),
+            RunEvent::Awaiting { id, by } => ui.aside(&match by {
                 WhichRun::This => format!("waiting for the canary {id}"),
                 WhichRun::Earlier => format!("waiting for {id}, which an earlier run changed"),
                 WhichRun::Other => format!("waiting for the canary {id}, which another run is watching"),
             }),
-            Event::Canary { id, doing } => say(format!("· {}: {doing}", id.name)),
-            Event::InFlight(0) => say(String::new()),
-            Event::InFlight(1) => {}
-            Event::InFlight(count) => say(format!("· waiting for {count}")),
-            Event::Relapsed(id) => {
+            RunEvent::Canary { id, doing } => say(format!("· {}: {doing}", id.name)),
+            RunEvent::InFlight(0) => say(String::new()),
+            RunEvent::InFlight(1) => {}
+            RunEvent::InFlight(count) => say(format!("· waiting for {count}")),
+            RunEvent::Relapsed(id) => {
                 self.bar.borrow().dec(1);
                 ui.aside(&format!("{id} had passed and is no longer healthy; its service waits"));
             }
-            Event::Done(outcome) => self.done(outcome),
+            RunEvent::Done(outcome) => self.done(outcome),
         }
     }
 
@@ -75,7 +75,7 @@ impl Listener for Reporter<'_> {
         let prompt = format!("Check the canary yourself. Go on with {}?", text::count(waiting, "more instance"));
         let is_allowed = question::confirm(self.app, patience, &prompt).await;
         if is_allowed {
-            self.emit(Event::Began { instances: waiting });
+            self.emit(RunEvent::Began { instances: waiting });
         }
         is_allowed
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{
-    Surroundings, attempts::Attempts, outcome::Attempt, service::Service, services::Services, write::LOST_TRIES,
+    RunContext, attempts::Attempts, outcome::Attempt, service::Service, services::Services, write::LOST_TRIES,
 };
 use crate::{
     cluster::Error,
@@ -42,7 +42,7 @@ pub async fn send(scanner: &Scanner, AnnotateJob { id, live, text }: AnnotateJob
 
 /// Which annotations may be out of step, and how updating them has gone.
 pub struct Annotations<'a> {
-    context: Surroundings<'a>,
+    context: RunContext<'a>,
     outdated: BTreeSet<InstanceId>,
     under_way: HashSet<InstanceId>,
     tries: HashMap<InstanceId, usize>,
@@ -52,7 +52,7 @@ pub struct Annotations<'a> {
 }
 
 impl<'a> Annotations<'a> {
-    pub fn new(context: Surroundings<'a>) -> Self {
+    pub fn new(context: RunContext<'a>) -> Self {
         let (outdated, under_way, tries, objects, failures) = Default::default();
         Self { context, outdated, under_way, tries, objects, failures }
     }

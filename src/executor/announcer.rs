@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Event, Listener, Surroundings, WhichRun,
+    Listener, RunContext, RunEvent, WhichRun,
     ledger::{Effects, Ledger},
     service::Service,
 };
@@ -14,14 +14,14 @@ use crate::{
 };
 
 pub struct Announcer<'a, L> {
-    context: Surroundings<'a>,
+    context: RunContext<'a>,
     listener: &'a L,
     awaited: HashSet<InstanceId>,
     done: HashMap<InstanceId, State>,
 }
 
 impl<'a, L: Listener> Announcer<'a, L> {
-    pub fn new(context: Surroundings<'a>, listener: &'a L) -> Self {
+    pub fn new(context: RunContext<'a>, listener: &'a L) -> Self {
         Self { context, listener, awaited: HashSet::new(), done: HashMap::new() }
     }
 
@@ -31,15 +31,15 @@ impl<'a, L: Listener> Announcer<'a, L> {
                 Health::Healthy { .. } | Health::NoSignal => "nothing is wrong so far, and it must stay so",
                 other => other.describe(),
             };
-            self.listener.emit(Event::Canary { id, doing });
+            self.listener.emit(RunEvent::Canary { id, doing });
         }
         for wave in &effects.waves {
-            self.listener.emit(Event::Wave { service: &wave.service, size: wave.size });
+            self.listener.emit(RunEvent::Wave { service: &wave.service, size: wave.size });
         }
         for service in ledger.services.iter() {
             self.report_pending(service, state, present);
         }
-        self.listener.emit(Event::InFlight(ledger.services.iter().map(|service| service.in_flight(state)).sum()));
+        self.listener.emit(RunEvent::InFlight(ledger.services.iter().map(|service| service.in_flight(state)).sum()));
 
         for id in &effects.touched {
             let member = ledger.services.of(id).and_then(|service| service.rollout(state).member(id));
@@ -75,16 +75,16 @@ impl<'a, L: Listener> Announcer<'a, L> {
             };
             let is_notable = member.write.role == Role::Canary || by == WhichRun::Earlier;
             if member.has_relapsed() && self.done.remove(id).is_some() {
-                self.listener.emit(Event::Relapsed(id));
+                self.listener.emit(RunEvent::Relapsed(id));
             } else if is_notable && !service.work.assignment.options.no_wait && self.awaited.insert(id.clone()) {
-                self.listener.emit(Event::Awaiting { id, by });
+                self.listener.emit(RunEvent::Awaiting { id, by });
             }
         }
     }
 
     fn report_done(&mut self, outcome: &Outcome) {
         if self.done.insert(outcome.row.id.clone(), outcome.state) != Some(outcome.state) {
-            self.listener.emit(Event::Done(outcome));
+            self.listener.emit(RunEvent::Done(outcome));
         }
     }
 }

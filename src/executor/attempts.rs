@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Surroundings,
+    RunContext,
     outcome::Attempt,
     service::Service,
     services::Services,
@@ -21,7 +21,7 @@ use crate::{
 const MOST_REQUEUES: usize = 3;
 
 pub struct Attempts<'a> {
-    context: Surroundings<'a>,
+    context: RunContext<'a>,
     results: HashMap<InstanceId, Attempt>,
     requeues: HashMap<InstanceId, usize>,
     /// The numbers of the stored holds that have been taken in.
@@ -30,7 +30,7 @@ pub struct Attempts<'a> {
 }
 
 impl<'a> Attempts<'a> {
-    pub fn new(context: Surroundings<'a>) -> Self {
+    pub fn new(context: RunContext<'a>) -> Self {
         Self { context, results: HashMap::new(), requeues: HashMap::new(), known_holds: None, held: HashMap::new() }
     }
 

@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct RunContext<'a> {
     pub scanner: &'a Scanner,
     pub config: &'a Config,
     pub plans: &'a [InstancePlan],
@@ -23,7 +23,7 @@ pub struct Surroundings<'a> {
     pub clock: Clock,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> RunContext<'a> {
     pub fn planner(&self) -> &'a Planner {
         &self.scanner.planner
     }

@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use super::{
-    Event, Executed, Listener, Message, Monitor, ServiceWork, Surroundings, Writer,
+    Executed, Listener, Message, Monitor, RunContext, RunEvent, ServiceWork, Writer,
     announcer::Announcer,
     ledger::{Effects, Ledger},
     orders,
@@ -31,7 +31,7 @@ const MANY_WRITES: usize = 64;
 const MOST_SLOW_STEPS: usize = 5;
 
 pub struct Coordinator<'a, L> {
-    context: Surroundings<'a>,
+    context: RunContext<'a>,
     writer: &'a Writer<'a>,
     monitor: &'a Monitor<'a>,
     listener: &'a L,
@@ -44,7 +44,7 @@ pub struct Coordinator<'a, L> {
 
 impl<'a, L: Listener> Coordinator<'a, L> {
     pub fn new(
-        context: Surroundings<'a>,
+        context: RunContext<'a>,
         writer: &'a Writer<'a>,
         monitor: &'a Monitor<'a>,
         listener: &'a L,
@@ -70,7 +70,7 @@ impl<'a, L: Listener> Coordinator<'a, L> {
         });
         let effects = opened.await?;
         let instances = self.ledger.services.iter().map(|service| service.work.forecast.instances()).sum();
-        self.listener.emit(Event::Began { instances });
+        self.listener.emit(RunEvent::Began { instances });
         self.carry_out(store.state(), effects, began);
 
         let (outcomes, trouble) = match self.run_to_end(store).await {

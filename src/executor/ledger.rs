@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use tokio::time::Instant;
 
 use super::{
-    Facts, Message, ServiceWork, Surroundings,
+    Facts, Message, RunContext, ServiceWork,
     annotations::{AnnotateJob, Annotations},
     approvals,
     attempts::Attempts,
@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub struct Ledger<'a> {
-    context: Surroundings<'a>,
+    context: RunContext<'a>,
     pub services: Services,
     pub attempts: Attempts<'a>,
     pub annotations: Annotations<'a>,
@@ -44,7 +44,7 @@ pub struct Effects {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(context: Surroundings<'a>) -> Self {
+    pub fn new(context: RunContext<'a>) -> Self {
         Self {
             context,
             services: Services::default(),

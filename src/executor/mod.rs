@@ -23,7 +23,7 @@ mod writer;
 
 use std::{collections::HashMap, sync::Arc};
 
-use context::Surroundings;
+use context::RunContext;
 use coordinator::Coordinator;
 use monitor::Monitor;
 pub use outcome::{Facts, outcome};
@@ -44,7 +44,7 @@ use crate::{
 };
 
 /// What a run has to tell while it goes.
-pub enum Event<'a> {
+pub enum RunEvent<'a> {
     /// So many instances are going to be written or waited for.
     Began {
         instances: usize,
@@ -80,7 +80,7 @@ pub enum WhichRun {
 }
 
 pub trait Listener {
-    fn emit(&self, event: Event);
+    fn emit(&self, event: RunEvent);
 
     /// Whether to go on although this service's canary is unverified.
     async fn allows_unverified(&self, service: &ServiceName, reason: &Diagnostic, waiting: usize) -> bool;
@@ -137,7 +137,7 @@ pub async fn run(setup: Setup<'_>, work: Vec<ServiceWork>, listener: &impl Liste
     let recheck = PortalRecheck::new(portal, concerned);
     let (inbox, messages) = mpsc::unbounded_channel();
     let (permit, clock) = (Permit::new(interrupt.child_token()), store.clock());
-    let context = Surroundings { scanner, config, plans, permit: &permit, recheck: &recheck, header: &header, clock };
+    let context = RunContext { scanner, config, plans, permit: &permit, recheck: &recheck, header: &header, clock };
 
     let writer = Writer::new(context, inbox.clone());
     let monitor = Monitor::new(context, rows, inbox);

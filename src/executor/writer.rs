@@ -16,7 +16,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Message, Surroundings,
+    Message, RunContext,
     annotations::{self, AnnotateJob},
     write::{Sender, WriteJob},
 };
@@ -76,8 +76,8 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(context: Surroundings<'a>, inbox: mpsc::UnboundedSender<Message>) -> Self {
-        let Surroundings { scanner, recheck, permit, header, clock, .. } = context;
+    pub fn new(context: RunContext<'a>, inbox: mpsc::UnboundedSender<Message>) -> Self {
+        let RunContext { scanner, recheck, permit, header, clock, .. } = context;
         let write = Sender { scanner, recheck, permit, run: &header.id, clock };
         Self { write, queues: RefCell::default(), wake: Notify::new(), inbox }
     }

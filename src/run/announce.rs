@@ -2,7 +2,7 @@
 
 use super::{Review, Session};
 use crate::{
-    executor::{Event, Listener},
+    executor::{Listener, RunEvent},
     model::{Diagnostic, Outcome, ServiceName},
     notify::{Findings, Logbook, Notifier},
     rollout::Policy,
@@ -18,7 +18,7 @@ pub(super) struct Notifying<'a, L> {
 }
 
 impl<L: Listener> Listener for Notifying<'_, L> {
-    fn emit(&self, event: Event) {
+    fn emit(&self, event: RunEvent) {
         self.listener.emit(event);
     }
 

@@ -25,9 +25,11 @@ mod undoing;
 mod work;
 
 pub use announce::{announce, announce_failure};
+pub use config_rules::check_config_rules;
 pub use execute::execute;
 pub use health::{add_pods, add_signals};
 pub use preview::ServicePreview;
 pub use review::{Review, RunRequest};
-pub use scope::Scope;
+pub use scope::{Scope, check_selectors_for_undoing};
 pub use session::{Session, Settings, open_store};
+pub use stopping::stop_runs;

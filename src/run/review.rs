@@ -14,7 +14,7 @@ use super::{
     places::{self, Places},
     preview, readings,
     scanned::Scanned,
-    work::{Assigner, Particulars},
+    work::{Assigner, InstanceFacts},
 };
 use crate::{
     model::{Diagnostic, FieldPath, InstanceId, Outcome, Row, State},
@@ -47,7 +47,7 @@ pub struct Review<'a> {
     /// Its rules have moved to the scanner.
     pub(super) request: RunRequest,
     pub(super) scanned: Scanned,
-    particulars: Particulars,
+    facts: InstanceFacts,
     places: Places,
     /// The changes that `--max-changes` leaves for a person, each with the path at fault.
     pub(super) over_limit: BTreeMap<InstanceId, FieldPath>,
@@ -72,10 +72,9 @@ impl<'a> Review<'a> {
             saved.narrow(&mut scanned.plans);
         }
 
-        let (places, particulars) =
-            (places::selected(&session, &rows), Particulars { undone, ..Particulars::default() });
+        let (places, facts) = (places::selected(&session, &rows), InstanceFacts { undone, ..InstanceFacts::default() });
         let (over_limit, services) = Default::default();
-        let mut review = Self { session, scanner, request, scanned, particulars, places, over_limit, services };
+        let mut review = Self { session, scanner, request, scanned, facts, places, over_limit, services };
         match review.session.policy {
             Policy::Forward => review.prepare_rollouts(bystanders, progress).await?,
             Policy::Rollback => review.request.max_changes = None,
@@ -91,7 +90,7 @@ impl<'a> Review<'a> {
         mut bystanders: Vec<Arc<Row>>,
         progress: &dyn Fn(usize) -> Tick,
     ) -> Result<(), Diagnostic> {
-        let Self { session, scanner, request, scanned, particulars, places, .. } = self;
+        let Self { session, scanner, request, scanned, facts, places, .. } = self;
         let rollouts = &session.shared().rollouts;
         let has_rollout = places.keys().any(|name| rollouts.get(name).is_some_and(|rollout| !rollout.is_empty()));
         // A rollout is about all that the portal asks of its service.
@@ -100,9 +99,9 @@ impl<'a> Review<'a> {
         }
         bystanders.extend(bystanders::find(session, scanned, places, &request.options));
         bystanders::scan(session, scanner, scanned, bystanders, progress).await;
-        particulars.approvals = Approvals::matching(session, &scanner.planner, scanned);
+        facts.approvals = Approvals::matching(session, &scanner.planner, scanned);
         if !request.options.ignores_timing {
-            particulars.openings = guards::read_windows(&session.config.file.windows, &scanner.planner, scanned);
+            facts.openings = guards::read_windows(&session.config.file.windows, &scanner.planner, scanned);
         }
         Ok(())
     }
@@ -114,7 +113,7 @@ impl<'a> Review<'a> {
             if chooses_canary { readings::of_candidates(&self.scanner, &self.scanned).await } else { HashMap::new() }
         };
         let looks = readings::of_members(&self.session, &self.scanner, &self.scanned);
-        (self.particulars.looks, self.particulars.signals) = tokio::join!(looks, signals);
+        (self.facts.looks, self.facts.signals) = tokio::join!(looks, signals);
     }
 
     /// Works out the outcomes, and takes each change out of the run that waits for a person. So a halt
@@ -131,7 +130,7 @@ impl<'a> Review<'a> {
             }
             if let Some(most) = self.request.max_changes {
                 let limited =
-                    guards::limit_changes(most, &self.scanner.planner, &self.particulars.approvals, &mut self.scanned);
+                    guards::limit_changes(most, &self.scanner.planner, &self.facts.approvals, &mut self.scanned);
                 has_withheld |= !limited.is_empty();
                 self.over_limit.extend(limited);
             }
@@ -142,8 +141,8 @@ impl<'a> Review<'a> {
     }
 
     fn preview(&mut self) {
-        let Self { session, scanner, request, scanned, particulars, .. } = &*self;
-        let assigner = Assigner { session, planner: &scanner.planner, request, scanned, particulars };
+        let Self { session, scanner, request, scanned, facts, .. } = &*self;
+        let assigner = Assigner { session, planner: &scanner.planner, request, scanned, facts };
         let (shared, now) = (session.shared(), session.now());
         let other_runs = shared.other_runs(&session.run, now);
         let present = Present { now, other_runs: &other_runs };
@@ -176,7 +175,7 @@ impl<'a> Review<'a> {
             *planes = wanted.remove(service).unwrap_or_default();
             planes.retain(|plane| !holders.contains_key(&LockKey::new(plane.clone(), service)));
         }
-        let undone = &mut self.particulars.undone;
+        let undone = &mut self.facts.undone;
         for plan in self.scanned.plans.iter_mut().filter(|plan| plan.detail.is_some() && !holders.is_empty()) {
             let row = &plan.outcome.row;
             let Some(holder) = holders.get(&LockKey::new(row.id.control_plane.clone(), row.service())) else {
@@ -196,7 +195,7 @@ impl<'a> Review<'a> {
     pub fn decline(&mut self, declined: &BTreeSet<InstanceId>) {
         for id in declined {
             self.scanned.plan_mut(id).withhold(State::Drifted, None);
-            self.particulars.undone.remove(id);
+            self.facts.undone.remove(id);
         }
         if !declined.is_empty() {
             self.settle();

@@ -36,7 +36,7 @@ impl Scope {
         }
         let (mut rows, mut undos, mut undone) = (Vec::new(), HashMap::new(), HashMap::new());
         for entries in written.into_values() {
-            let row = session.row_for_undoing(&entries[entries.len() - 1]);
+            let row = row_for_undoing(session, &entries[entries.len() - 1]);
             let each = entries.iter().map(|entry| Undo::new(entry.uid.clone(), entry.change.clone()));
             let undo = each.reduce(Undo::followed_by).expect("it has an entry").limited_to(only);
             if session.selectors.matches(&row) && !undo.change.is_empty() {
@@ -75,22 +75,21 @@ impl Scope {
     }
 }
 
-impl Session<'_> {
-    /// The journal stands in for a row that has gone or cannot be read.
-    pub(super) fn row_for_undoing(&self, entry: &Entry) -> Row {
-        match self.row(&entry.instance) {
-            Some(row) => Row { defect: None, ..Row::clone(row) },
-            None => entry.subject().row(),
-        }
+/// The journal stands in for a row that has gone or cannot be read.
+pub(super) fn row_for_undoing(session: &Session, entry: &Entry) -> Row {
+    match session.row(&entry.instance) {
+        Some(row) => Row { defect: None, ..Row::clone(row) },
+        None => entry.subject().row(),
     }
+}
 
-    /// Without the rows, every column is empty, and `--where tier!=gold` would select the gold tier too.
-    pub fn check_selectors_for_undoing(&self) -> Result<(), Diagnostic> {
-        match self.rows_failure.is_some() && !(self.selectors.conditions.is_empty() && self.selectors.stage.is_empty())
-        {
-            true => Err(Diagnostic::new("--where and --stage need the portal's rows, which cannot be read")
-                .hint("select by service, control plane, organization, kind, namespace or instance")),
-            false => Ok(()),
-        }
+/// Without the rows, every column is empty, and `--where tier!=gold` would select the gold tier too.
+pub fn check_selectors_for_undoing(session: &Session) -> Result<(), Diagnostic> {
+    match session.rows_failure.is_some()
+        && !(session.selectors.conditions.is_empty() && session.selectors.stage.is_empty())
+    {
+        true => Err(Diagnostic::new("--where and --stage need the portal's rows, which cannot be read")
+            .hint("select by service, control plane, organization, kind, namespace or instance")),
+        false => Ok(()),
     }
 }

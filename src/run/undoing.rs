@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub fn assign(assigner: &Assigner, work: &mut ServiceWork, plans: &[&InstancePlan]) {
-    let (Assigner { session, planner, scanned, particulars, .. }, assignment) = (assigner, &mut work.assignment);
+    let (Assigner { session, planner, scanned, facts, .. }, assignment) = (assigner, &mut work.assignment);
     (assignment.stages, assignment.retry_failed) = ([].into(), false);
     (assignment.options.allow_unverified, assignment.options.ignores_timing) = (true, true);
     (assignment.demand.coverage, assignment.demand.read_at) = (Coverage::Partial, session.read_at);
@@ -37,7 +37,7 @@ pub fn assign(assigner: &Assigner, work: &mut ServiceWork, plans: &[&InstancePla
     let rows = scanned.plans.iter().map(|plan| &plan.outcome.row).filter(|row| row.service() == &*work.name);
     let mut undoing = Undoing::default();
     for row in rows {
-        for entry in particulars.undone.get(&row.id).into_iter().flatten() {
+        for entry in facts.undone.get(&row.id).into_iter().flatten() {
             add_undone(planner, &mut undoing, row, entry);
         }
     }

@@ -17,7 +17,7 @@ use crate::{
 
 /// What is known of single instances, besides their plans.
 #[derive(Default)]
-pub struct Particulars {
+pub struct InstanceFacts {
     pub approvals: Approvals,
     pub openings: HashMap<InstanceId, Opening>,
     pub looks: HashMap<InstanceId, Look>,
@@ -31,7 +31,7 @@ pub struct Assigner<'a> {
     pub planner: &'a Planner,
     pub request: &'a RunRequest,
     pub scanned: &'a Scanned,
-    pub particulars: &'a Particulars,
+    pub facts: &'a InstanceFacts,
 }
 
 impl Assigner<'_> {
@@ -42,7 +42,7 @@ impl Assigner<'_> {
         control_planes: &BTreeSet<Arc<str>>,
         plans: &[&InstancePlan],
     ) -> ServiceWork {
-        let (session, known) = (self.session, self.particulars);
+        let (session, known) = (self.session, self.facts);
         let members = session.shared().rollouts.get(service).into_iter().flat_map(|rollout| rollout.members());
         let approvals = session.shared().approvals.values().filter(|approval| !approval.has_lapsed(session.now()));
         let mut work = ServiceWork {
@@ -109,17 +109,17 @@ impl Assigner<'_> {
 
     pub fn candidate(&self, row: &Arc<Row>, plan: &InstancePlan, values: Vec<FieldValue>) -> Candidate {
         let (profile, none) = (self.planner.profile(row), Signals::default());
-        let signals = self.particulars.signals.get(&row.id).unwrap_or(&none);
+        let signals = self.facts.signals.get(&row.id).unwrap_or(&none);
         let writable = plan.detail.as_ref().filter(|detail| detail.is_writable);
         Candidate {
             id: row.id.clone(),
             stage: self.session.stage_of(row),
-            opening: self.particulars.openings.get(&row.id).cloned().unwrap_or_default(),
+            opening: self.facts.openings.get(&row.id).cloned().unwrap_or_default(),
             subject: writable
                 .map(|detail| Subject::of(profile, &detail.instance, signals, &plan.outcome.change, &values)),
             is_left_to_others: plan.outcome.state == State::Drifted
                 && self.scanned.bystanders.contains(&row.id)
-                && self.particulars.approvals.get(&row.id).is_some(),
+                && self.facts.approvals.get(&row.id).is_some(),
             values,
         }
     }

@@ -110,7 +110,7 @@ async fn review<'a>(
     if let Some(failure) = session.store.as_ref().err().filter(|_| !args.diff) {
         return Err(failure.clone().about("nothing is applied"));
     }
-    let checked = match session.check_config_rules() {
+    let checked = match run::check_config_rules(&session) {
         // A mistake in the config file must not stand in the way of an undo.
         Err(mistake) if policy == Policy::Rollback => {
             app.ui.warning(&mistake);
@@ -125,9 +125,9 @@ async fn review<'a>(
     let (mut scope, set) = match direction {
         Direction::Portal(set) => (Scope::of_rows(session.selected()), set),
         Direction::Back(_, mut runs) => {
-            session.check_selectors_for_undoing()?;
+            run::check_selectors_for_undoing(&session)?;
             if args.yes && saved.is_none() {
-                session.stop_runs(&mut runs, &only).await?;
+                run::stop_runs(&mut session, &mut runs, &only).await?;
             }
             (Scope::of_rollback(&session, &runs, &only), Vec::new())
         }

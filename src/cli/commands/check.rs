@@ -13,7 +13,7 @@ use crate::{
     plan::{Allowances, Goal, Rules},
     report::check::{self, Check},
     rollout::Policy,
-    run::Session,
+    run::{self, Session},
     scan::{Scanner, batches},
 };
 
@@ -52,7 +52,7 @@ pub async fn run(app: &App, args: &CheckArgs) -> Exit {
     });
     match async { Session::open(app.settings()?, &args.selectors, Policy::Forward).await }.await {
         Ok(session) => {
-            match session.check_config_rules() {
+            match run::check_config_rules(&session) {
                 Ok(rules) => checks.extend(rules.warnings.into_iter().map(|warning| Check::warning("config", warning))),
                 Err(mistake) => checks.push(Check::failed("config", mistake)),
             }

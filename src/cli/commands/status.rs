@@ -60,7 +60,8 @@ pub async fn run(app: &App, args: &StatusArgs) -> Result<Exit, Diagnostic> {
     let everything = Selectors::default();
     let selectors = if args.name.is_some() { &everything } else { &args.selectors };
     let session = Session::open(app.settings()?, selectors, Policy::Forward).await?;
-    let about_rules = session.check_config_rules().map_or_else(|mistake| vec![mistake], |checked| checked.warnings);
+    let about_rules =
+        run::check_config_rules(&session).map_or_else(|mistake| vec![mistake], |checked| checked.warnings);
     warnings::about_session(app, &session).iter().chain(&about_rules).for_each(|warning| app.ui.warning(warning));
     match &args.name {
         Some(name) => one(app, args, session, name).await,

@@ -22,7 +22,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Message, Surroundings};
+use super::{Message, RunContext};
 use crate::{
     cluster::{Api, Update},
     model::{InstanceId, Kind, Object, Row},
@@ -37,7 +37,7 @@ type Group = (Arc<str>, Arc<Kind>);
 type Rounds = BTreeMap<(Group, Lane), Vec<InstanceId>>;
 
 pub struct Monitor<'a> {
-    context: Surroundings<'a>,
+    context: RunContext<'a>,
     rows: &'a [Arc<Row>],
     inbox: mpsc::UnboundedSender<Message>,
     subscriptions: RefCell<HashMap<InstanceId, Subscription>>,
@@ -53,7 +53,7 @@ fn group_of(id: &InstanceId) -> Group {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(context: Surroundings<'a>, rows: &'a [Arc<Row>], inbox: mpsc::UnboundedSender<Message>) -> Self {
+    pub fn new(context: RunContext<'a>, rows: &'a [Arc<Row>], inbox: mpsc::UnboundedSender<Message>) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
         Self {
             context,

@@ -10,7 +10,7 @@ use tokio::{
 use super::{Group, group_of};
 use crate::{
     cluster::{Api, Error, Update, Watch},
-    executor::Surroundings,
+    executor::RunContext,
     health::status,
     model::{InstanceId, Object, Row},
     scan,
@@ -32,7 +32,7 @@ struct Cached {
 }
 
 pub struct Objects<'a> {
-    context: Surroundings<'a>,
+    context: RunContext<'a>,
     cache: RefCell<HashMap<InstanceId, Cached>>,
     watches: RefCell<HashMap<Group, Watch>>,
     events: mpsc::UnboundedSender<Update>,
@@ -43,7 +43,7 @@ pub struct Objects<'a> {
 }
 
 impl<'a> Objects<'a> {
-    pub fn new(context: Surroundings<'a>, events: mpsc::UnboundedSender<Update>) -> Self {
+    pub fn new(context: RunContext<'a>, events: mpsc::UnboundedSender<Update>) -> Self {
         let (cache, watches, next_read, first_sights) = Default::default();
         Self { context, cache, watches, events, next_read, first_sights }
     }
