@@ -94,7 +94,7 @@ pub async fn choose(app: &App, patience: Duration, changes: &[&Outcome]) -> BTre
     let prompt = format!("Apply to {}? {offer}, [q]uit", text::count(changes.len(), "instance"));
     let by_change = |expand| {
         let groups = groups::group(placed(), Grouping { expand, shows_changes: true });
-        groups.into_iter().map(|group| Part { title: None, members: group.members }).collect()
+        groups.into_iter().map(|group| Portion { title: None, members: group.members }).collect()
     };
     let parts = match pick(app, patience, &prompt, &choices).await {
         "all" | "yes" => return (0..changes.len()).collect(),
@@ -108,7 +108,7 @@ pub async fn choose(app: &App, patience: Duration, changes: &[&Outcome]) -> BTre
 }
 
 /// Changes that get one answer, each with its place.
-struct Part<'a> {
+struct Portion<'a> {
     title: Option<String>,
     members: Vec<(usize, &'a Outcome)>,
 }
@@ -117,17 +117,17 @@ struct Part<'a> {
 fn parts<'a>(
     changes: impl Iterator<Item = (usize, &'a Outcome)>,
     key: impl Fn(&Outcome) -> (usize, String),
-) -> Vec<Part<'a>> {
+) -> Vec<Portion<'a>> {
     let mut parts: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for change in changes {
         parts.entry(key(change.1)).or_default().push(change);
     }
-    parts.into_iter().map(|((_, title), members)| Part { title: Some(title), members }).collect()
+    parts.into_iter().map(|((_, title), members)| Portion { title: Some(title), members }).collect()
 }
 
-async fn choose_parts(app: &App, patience: Duration, parts: &[Part<'_>]) -> BTreeSet<usize> {
+async fn choose_parts(app: &App, patience: Duration, parts: &[Portion<'_>]) -> BTreeSet<usize> {
     let mut approved = BTreeSet::new();
-    for (Part { title, members }, number) in parts.iter().zip(1..) {
+    for (Portion { title, members }, number) in parts.iter().zip(1..) {
         app.ui.show(|page| {
             page.blank();
             if let Some(title) = title {

@@ -46,7 +46,7 @@ impl log::Log for Logger {
     fn flush(&self) {}
 }
 
-fn look(term: &Term, color: ColorChoice) -> Capabilities {
+fn capabilities(term: &Term, color: ColorChoice) -> Capabilities {
     let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let has_colour = match color {
         ColorChoice::Auto => term.features().colors_supported() && !is_unwanted,
@@ -58,7 +58,7 @@ fn look(term: &Term, color: ColorChoice) -> Capabilities {
 impl Ui {
     pub fn new(args: &OutputArgs, configured: Option<ColorChoice>) -> Self {
         let color = args.color.or(configured).unwrap_or_default();
-        let [out, err] = [Term::stdout(), Term::stderr()].map(|term| look(&term, color));
+        let [out, err] = [Term::stdout(), Term::stderr()].map(|term| capabilities(&term, color));
         let out = if args.output == Format::Markdown { Capabilities::MARKDOWN } else { out };
         console::set_colors_enabled_stderr(err.has_colour);
         if args.verbose && log::set_logger(&Logger).is_ok() {
@@ -166,8 +166,8 @@ impl Ui {
     }
 }
 
-fn render(look: Capabilities, draw: impl FnOnce(&mut Page)) -> String {
-    let mut page = Page::new(look);
+fn render(capabilities: Capabilities, draw: impl FnOnce(&mut Page)) -> String {
+    let mut page = Page::new(capabilities);
     draw(&mut page);
     page.into_text()
 }

@@ -52,7 +52,7 @@ pub struct ListedPods {
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
+struct RawPage<'a> {
     #[serde(borrow)]
     items: Vec<&'a RawValue>,
     metadata: ListMeta,
@@ -81,7 +81,7 @@ impl Api {
         let mut pending = self.fetch_page(listing.namespace, params.clone().limit(FIRST_PAGE_ITEMS as u32));
         loop {
             let body = pending.await.expect("fetching does not panic")?;
-            let Page { items, metadata } = serde_json::from_slice(&body).map_err(not_a_list)?;
+            let RawPage { items, metadata } = serde_json::from_slice(&body).map_err(not_a_list)?;
             seen += items.len();
             let size = seen + metadata.remaining_item_count.unwrap_or(0);
             let is_whole = metadata.next.is_empty();

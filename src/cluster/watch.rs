@@ -34,11 +34,11 @@ pub struct Update {
 
 /// It stops when it is dropped.
 pub struct Watch {
-    shared: Arc<Shared>,
+    shared: Arc<WatchState>,
     _task: AbortOnDropHandle<()>,
 }
 
-struct Shared {
+struct WatchState {
     api: Api,
     /// By namespace and name.
     followed: Mutex<HashSet<(String, String)>>,
@@ -52,7 +52,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Watch {
     pub fn start(api: Api, events: mpsc::UnboundedSender<Update>) -> Self {
-        let shared = Arc::new(Shared { api, followed: Mutex::default(), unbroken_since: Mutex::default(), events });
+        let shared = Arc::new(WatchState { api, followed: Mutex::default(), unbroken_since: Mutex::default(), events });
         Self { _task: AbortOnDropHandle::new(tokio::spawn(watch(shared.clone()))), shared }
     }
 
@@ -66,7 +66,7 @@ impl Watch {
     }
 }
 
-impl Shared {
+impl WatchState {
     fn start_session(&self) {
         lock(&self.unbroken_since).get_or_insert_with(Instant::now);
     }
@@ -76,7 +76,7 @@ impl Shared {
     }
 }
 
-async fn watch(shared: Arc<Shared>) {
+async fn watch(shared: Arc<WatchState>) {
     let api = &shared.api;
     let mut pause = FIRST_PAUSE;
     while !api.cluster.is_down() {
@@ -90,7 +90,7 @@ async fn watch(shared: Arc<Shared>) {
     }
 }
 
-async fn stream_until_broken(api: &Api, shared: &Shared) -> Result<std::convert::Infallible, Error> {
+async fn stream_until_broken(api: &Api, shared: &WatchState) -> Result<std::convert::Infallible, Error> {
     let broken = || Error::from(api.cluster.not_kubernetes("a broken watch"));
     let mut version = api.current_version().await?;
     loop {
@@ -123,7 +123,7 @@ async fn stream_until_broken(api: &Api, shared: &Shared) -> Result<std::convert:
 }
 
 /// Returns the version to go on from; `None` for an error event.
-fn deliver(event: WatchEvent<RawObject>, shared: &Shared) -> Option<String> {
+fn deliver(event: WatchEvent<RawObject>, shared: &WatchState) -> Option<String> {
     let (object, is_deleted) = match event {
         WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
         WatchEvent::Deleted(object) => (object, true),

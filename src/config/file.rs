@@ -36,7 +36,7 @@ pub struct ConfigFile {
     pub state_dir: Option<PathBuf>,
     pub encryption: Encryption,
     pub queries: Queries,
-    pub control_planes: BTreeMap<String, ControlPlane>,
+    pub control_planes: BTreeMap<String, ControlPlaneEntry>,
     pub kinds: BTreeMap<String, Profile>,
     annotations: AnnotationTemplates,
     pub holds: Vec<ConfiguredHold>,
@@ -70,7 +70,7 @@ pub struct Queries {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "the key context")]
-pub struct ControlPlane {
+pub struct ControlPlaneEntry {
     pub context: String,
 }
 

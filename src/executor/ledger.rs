@@ -83,7 +83,7 @@ impl<'a> Ledger<'a> {
             batch.withdraw_approval(&approval.instance);
         }
         for candidate in &assignment.candidates {
-            let is_due = candidate.subject.is_some() && !forecast.waits.contains_key(&candidate.id);
+            let is_due = candidate.writable.is_some() && !forecast.waits.contains_key(&candidate.id);
             if let Some(plan) = self.context.plan(&candidate.id).filter(|_| is_due) {
                 self.journal.approve(batch, self.context.planner(), plan);
             }
@@ -248,7 +248,7 @@ impl<'a> Ledger<'a> {
     pub fn outcomes(&self, state: &Shared) -> HashMap<InstanceId, Outcome> {
         let mut waits = HashMap::new();
         for service in self.services.iter() {
-            let approved = service.work.assignment.candidates.iter().filter(|it| it.subject.is_some());
+            let approved = service.work.assignment.candidates.iter().filter(|it| it.writable.is_some());
             waits.extend(approved.map(|candidate| (&candidate.id, &Wait::Turn)));
             let lasting = service.driver.waits().filter(|(_, wait)| !self.context.is_stopped() || wait.is_final());
             waits.extend(lasting.map(|(candidate, wait)| (&candidate.id, wait)));

@@ -17,12 +17,12 @@ const REST: u32 = 20;
 const FEW: usize = 200;
 
 pub struct PortalRecheck {
-    reader: Mutex<Reader>,
+    reader: Mutex<LastReading>,
     names: Option<Vec<String>>,
     closed: OnceCell<Diagnostic>,
 }
 
-struct Reader {
+struct LastReading {
     portal: Portal,
     rows: Vec<Arc<Row>>,
     /// When the last reading started, and until when it will do.
@@ -33,7 +33,11 @@ impl PortalRecheck {
     pub fn new<'a>(portal: Portal, ids: impl Iterator<Item = &'a InstanceId>) -> Self {
         let names: BTreeSet<_> = ids.map(|id| &*id.name).collect();
         let names = (names.len() <= FEW).then(|| names.into_iter().map(str::to_owned).collect());
-        Self { reader: Mutex::new(Reader { portal, rows: Vec::new(), last: None }), names, closed: OnceCell::new() }
+        Self {
+            reader: Mutex::new(LastReading { portal, rows: Vec::new(), last: None }),
+            names,
+            closed: OnceCell::new(),
+        }
     }
 
     /// Why nothing more may be written.

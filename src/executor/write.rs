@@ -10,7 +10,7 @@ use crate::{
     health::{Baseline, Signals, status},
     model::{Change, Column, Diagnostic, Object, ROLLOUT_ANNOTATION, RunId, State, text},
     plan::{Detail, InstancePlan, Moment, diff, patch, served, still_applies},
-    rollout::{Candidate, Fitness, Policy, RolloutOptions, Subject},
+    rollout::{Candidate, Fitness, Policy, RolloutOptions, Writable},
     scan::{CONFLICT_TRIES, Reading, Scanner},
     store::Clock,
 };
@@ -71,7 +71,7 @@ impl WriteJob {
     }
 
     fn baseline(&self) -> Baseline {
-        self.candidate.subject.as_ref().map(|subject| subject.baseline.clone()).unwrap_or_default()
+        self.candidate.writable.as_ref().map(|writable| writable.baseline.clone()).unwrap_or_default()
     }
 }
 
@@ -220,13 +220,13 @@ impl Sender<'_> {
             (Err(why), Policy::Forward) => return Err(not_written(State::Unknown, why)),
         };
         let change = &job.plan.outcome.change;
-        let mut now = Subject::of(profile, instance, &signals, change, &job.candidate.values);
-        let Some(picked) = &job.candidate.subject else { return Ok(()) };
+        let mut now = Writable::of(profile, instance, &signals, change, &job.candidate.values);
+        let Some(picked) = &job.candidate.writable else { return Ok(()) };
         if job.policy == Policy::Rollback {
             now = now.for_rollback(picked.fitness == Fitness::Unhealthy);
         }
         let is_otherwise = (now.fitness, &now.inert) != (picked.fitness, &picked.inert);
-        job.candidate.subject = Some(now);
+        job.candidate.writable = Some(now);
         match is_otherwise && job.may_requeue {
             true => Err(WriteResult::Requeued(job.candidate.clone()).into()),
             false => Ok(()),

@@ -42,7 +42,7 @@ pub struct RawPod<'a> {
     #[serde(borrow, default)]
     spec: Spec<'a>,
     #[serde(borrow, default)]
-    status: Status<'a>,
+    status: PodStatus<'a>,
 }
 
 /// Text that is borrowed from the page where it has no escapes.
@@ -86,17 +86,17 @@ struct Container<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status<'a> {
+struct PodStatus<'a> {
     #[serde(borrow)]
     phase: Text<'a>,
-    conditions: Vec<Condition<'a>>,
+    conditions: Vec<PodCondition<'a>>,
     container_statuses: Vec<ContainerStatus<'a>>,
     init_container_statuses: Vec<ContainerStatus<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Condition<'a> {
+struct PodCondition<'a> {
     #[serde(borrow, rename = "type")]
     name: Text<'a>,
     status: Text<'a>,
@@ -204,7 +204,7 @@ impl RawPod<'_> {
         })
     }
 
-    fn condition(&self, name: &str) -> Option<&Condition<'_>> {
+    fn condition(&self, name: &str) -> Option<&PodCondition<'_>> {
         self.status.conditions.iter().find(|condition| condition.name.0 == name)
     }
 

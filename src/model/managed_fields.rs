@@ -15,7 +15,7 @@ pub struct LastSet {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct ManagedFieldsEntry {
     #[serde(default)]
     manager: String,
     time: Option<Timestamp>,
@@ -25,7 +25,7 @@ struct Entry {
 
 /// Of several owners, the one that wrote last.
 pub(super) fn last_set(managed_fields: &str, root: &Value, path: &FieldPath) -> Option<LastSet> {
-    let entries: Vec<Entry> = serde_json::from_str(managed_fields).ok()?;
+    let entries: Vec<ManagedFieldsEntry> = serde_json::from_str(managed_fields).ok()?;
     let owners = entries.into_iter().filter(|entry| !entry.manager.is_empty());
     let owners = owners.filter(|entry| owns(&entry.fields, root, path.segments()));
     owners.max_by_key(|entry| entry.time).map(|entry| LastSet { manager: entry.manager, time: entry.time })

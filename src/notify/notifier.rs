@@ -1,4 +1,4 @@
-//! Keeps the logbook in the store, and delivers what this run has claimed from it.
+//! Keeps the log in the store, and delivers what this run has claimed from it.
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Logbook, Webhook};
+use super::{NotificationLog, Webhook};
 use crate::{
     model::Diagnostic,
     store::{Batch, Shared, Store},
@@ -24,7 +24,7 @@ pub struct Notifier {
     claimed: RefCell<Vec<(u64, String)>>,
     due: RefCell<Vec<(u64, String)>>,
     has_due: Notify,
-    /// Whether each message was delivered, until the logbook knows.
+    /// Whether each message was delivered, until the log knows.
     results: RefCell<Vec<(u64, bool)>>,
     /// After one failure, the run tries no more.
     failure: OnceCell<Diagnostic>,
@@ -40,12 +40,12 @@ impl Notifier {
         self.failure.get()
     }
 
-    /// Inside a transaction: lets `follow` add to the logbook, and claims what is to be delivered.
+    /// Inside a transaction: lets `follow` add to the log, and claims what is to be delivered.
     pub(crate) fn record(&self, shared: &mut Shared, batch: &mut Batch, now: Timestamp, follow: impl Follow) {
-        edit(shared, batch, |logbook, shared| {
-            self.settle(logbook);
-            follow(logbook, shared, now);
-            self.claimed.replace(if self.failure().is_none() { logbook.claim(now) } else { Vec::new() });
+        edit(shared, batch, |log, shared| {
+            self.settle(log);
+            follow(log, shared, now);
+            self.claimed.replace(if self.failure().is_none() { log.claim(now) } else { Vec::new() });
         });
     }
 
@@ -77,7 +77,7 @@ impl Notifier {
     pub(crate) async fn finish(&self, store: &mut Store, follow: impl Follow) {
         self.deliver().await;
         let clock = store.clock();
-        let stored: Logbook = store.state().memo(MEMO).unwrap_or_default();
+        let stored: NotificationLog = store.state().memo(MEMO).unwrap_or_default();
         let mut foreseen = stored.clone();
         follow(&mut foreseen, store.state(), clock.now());
         foreseen.claim(clock.now());
@@ -89,7 +89,7 @@ impl Notifier {
             self.release();
             self.deliver().await;
             if !self.results.borrow().is_empty() {
-                store.update(|shared, batch| edit(shared, batch, |logbook, _| self.settle(logbook))).await?;
+                store.update(|shared, batch| edit(shared, batch, |log, _| self.settle(log))).await?;
             }
             Ok::<_, Diagnostic>(())
         };
@@ -98,8 +98,8 @@ impl Notifier {
         }
     }
 
-    fn settle(&self, logbook: &mut Logbook) {
-        self.results.take().into_iter().for_each(|(number, is_delivered)| logbook.settle(number, is_delivered));
+    fn settle(&self, log: &mut NotificationLog) {
+        self.results.take().into_iter().for_each(|(number, is_delivered)| log.settle(number, is_delivered));
     }
 
     async fn deliver(&self) {
@@ -114,18 +114,18 @@ impl Notifier {
     }
 }
 
-/// Brings the logbook up to date with the store's state, at a time.
-pub(crate) trait Follow: Fn(&mut Logbook, &Shared, Timestamp) {}
+/// Brings the log up to date with the store's state, at a time.
+pub(crate) trait Follow: Fn(&mut NotificationLog, &Shared, Timestamp) {}
 
-impl<F: Fn(&mut Logbook, &Shared, Timestamp)> Follow for F {}
+impl<F: Fn(&mut NotificationLog, &Shared, Timestamp)> Follow for F {}
 
-fn edit(shared: &mut Shared, batch: &mut Batch, change: impl FnOnce(&mut Logbook, &Shared)) {
-    let stored: Logbook = shared.memo(MEMO).unwrap_or_default();
-    let mut logbook = stored.clone();
-    change(&mut logbook, shared);
-    if logbook != stored {
-        batch.memo(MEMO, Some(&logbook));
+fn edit(shared: &mut Shared, batch: &mut Batch, change: impl FnOnce(&mut NotificationLog, &Shared)) {
+    let stored: NotificationLog = shared.memo(MEMO).unwrap_or_default();
+    let mut log = stored.clone();
+    change(&mut log, shared);
+    if log != stored {
+        batch.memo(MEMO, Some(&log));
         // The store reads its memos again only after another run has written.
-        shared.memos.insert(MEMO.into(), serde_json::to_string(&logbook).expect("the logbook is plain JSON"));
+        shared.memos.insert(MEMO.into(), serde_json::to_string(&log).expect("the log is plain JSON"));
     }
 }

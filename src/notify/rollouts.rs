@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Findings, Logbook,
+    Findings, NotificationLog,
     message::{code, explanation},
 };
 use crate::{
@@ -18,7 +18,7 @@ const MOST_VALUES: usize = 3;
 
 /// What has been said about a rollout that has not ended.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Told {
+pub(super) struct Announced {
     /// How many rollouts of the service came before it.
     number: u32,
     /// The last batch of values whose start was told, and when.
@@ -31,7 +31,7 @@ pub(super) struct Told {
     is_rolled_back: bool,
 }
 
-impl Logbook {
+impl NotificationLog {
     /// `outcomes` may be from before the run's writes, or after them.
     pub fn follow_rollouts(
         &mut self,
@@ -40,8 +40,8 @@ impl Logbook {
         now: Timestamp,
     ) {
         for (service, rollout) in rollouts {
-            let mut told = self.rollouts.remove(service);
-            if let Some(ended) = told.take_if(|told| told.number != rollout.header().ended)
+            let mut announced = self.rollouts.remove(service);
+            if let Some(ended) = announced.take_if(|announced| announced.number != rollout.header().ended)
                 && !ended.is_rolled_back
                 && ended.rest.is_none()
             {
@@ -49,7 +49,7 @@ impl Logbook {
                 self.post(format!("{}: the rollout has finished{after}.", code(service)), now);
             }
             let Some(start) = &rollout.header().start else { continue };
-            let untold = Told {
+            let unannounced = Announced {
                 number: rollout.header().ended,
                 batch: 0,
                 at: start.at,
@@ -58,42 +58,51 @@ impl Logbook {
                 is_rolled_back: false,
             };
 
-            if told.as_ref().is_none_or(|told| told.batch < rollout.header().batch)
+            if announced.as_ref().is_none_or(|announced| announced.batch < rollout.header().batch)
                 && let Some(changes) = changes(service, rollout, start, outcomes)
             {
-                let what = match told {
+                let what = match announced {
                     Some(_) => "the rollout goes on with new values".to_owned(),
                     None => format!("{} has started a rollout, in run {}", code(&start.who), code(&start.run)),
                 };
                 self.post(format!("{}: {what}.{changes}", code(service)), now);
-                let before = told.unwrap_or(untold.clone());
-                told =
-                    Some(Told { batch: rollout.header().batch, at: now, rest: None, is_rolled_back: false, ..before });
+                let before = announced.unwrap_or(unannounced.clone());
+                announced = Some(Announced {
+                    batch: rollout.header().batch,
+                    at: now,
+                    rest: None,
+                    is_rolled_back: false,
+                    ..before
+                });
             }
             // It has gone on, as after a hold was lifted, so its end is news after all.
-            told.iter_mut().for_each(|told| _ = told.rest.take_if(|rest| Some(*rest) < rollout.header().last_write));
-            if let Some((text, at)) = new_halt(service, rollout, told.as_ref().and_then(|told| told.halt)) {
+            announced
+                .iter_mut()
+                .for_each(|announced| _ = announced.rest.take_if(|rest| Some(*rest) < rollout.header().last_write));
+            if let Some((text, at)) =
+                new_halt(service, rollout, announced.as_ref().and_then(|announced| announced.halt))
+            {
                 self.post(text, now);
-                told.get_or_insert(untold).halt = Some(at);
+                announced.get_or_insert(unannounced).halt = Some(at);
             }
-            if let Some(told) = told.as_mut().filter(|told| !told.is_rolled_back)
-                && let Some(run) = rollback_since(rollout, told.at)
+            if let Some(announced) = announced.as_mut().filter(|announced| !announced.is_rolled_back)
+                && let Some(run) = rollback_since(rollout, announced.at)
             {
                 self.post(format!("{}: the rollout is being rolled back, in run {}.", code(service), code(run)), now);
-                told.is_rolled_back = true;
+                announced.is_rolled_back = true;
             }
-            self.rollouts.extend(told.map(|told| (service.clone(), told)));
+            self.rollouts.extend(announced.map(|announced| (service.clone(), announced)));
         }
     }
 
     /// One held customer keeps a rollout open for another week, which is too late to hear of its end.
     pub fn follow_leftovers(&mut self, findings: Findings, now: Timestamp) {
         let mut news = Vec::new();
-        for (service, told) in self.rollouts.iter_mut().filter(|(_, it)| it.rest.is_none() && !it.is_rolled_back) {
+        for (service, announced) in self.rollouts.iter_mut().filter(|(_, it)| it.rest.is_none() && !it.is_rolled_back) {
             if let Some(left) = leftovers(service, findings) {
                 let left = text::count(left, "held or refused instance");
                 news.push(format!("{}: the rollout has finished, apart from {left}.", code(service)));
-                told.rest = Some(now);
+                announced.rest = Some(now);
             }
         }
         news.into_iter().for_each(|text| self.post(text, now));
@@ -163,9 +172,9 @@ fn is_repair(reached: usize, instances: usize) -> bool {
 
 /// The message, and the time of the last failure. More failures do not make it another halt, as
 /// long as one of those that were told is left.
-fn new_halt(service: &ServiceName, rollout: &Rollout, told: Option<Timestamp>) -> Option<(String, Timestamp)> {
+fn new_halt(service: &ServiceName, rollout: &Rollout, announced: Option<Timestamp>) -> Option<(String, Timestamp)> {
     let halting: Vec<_> = rollout.failures().filter(|(_, failure)| failure.halts).collect();
-    if halting.iter().any(|(_, failure)| Some(failure.at) <= told) {
+    if halting.iter().any(|(_, failure)| Some(failure.at) <= announced) {
         return None;
     }
     let last = halting.iter().map(|(_, failure)| failure.at).max()?;

@@ -1,6 +1,6 @@
 //! When something that only a person can mend is news.
 //!
-//! Instances with one cause are one trouble, which is said once. The logbook keeps one of them for
+//! Instances with one cause are one trouble, which is said once. The log keeps one of them for
 //! each control plane as a witness, so that any run can tell whether the trouble is still there.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Findings, Logbook,
+    Findings, NotificationLog,
     diagnosis::{DAY, ServiceFacts, TroubleKind, diagnose},
     message::{code, explanation},
 };
 use crate::model::{Diagnostic, Outcome, State, text};
 
-/// More troubles of one kind in one service are taken for one, which keeps the logbook small.
+/// More troubles of one kind in one service are taken for one, which keeps the log small.
 const MOST_ALIKE: usize = 10;
 /// The cause of such a trouble.
 const MANY: &str = "*";
@@ -25,7 +25,7 @@ const MOST_LINES: usize = 3;
 pub(super) struct Trouble {
     topic: Topic,
     is_said: bool,
-    witnesses: Vec<Witness>,
+    witnesses: Vec<Affected>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -37,18 +37,18 @@ struct Topic {
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Witness {
+struct Affected {
     instance: String,
     since: Timestamp,
 }
 
-impl Logbook {
+impl NotificationLog {
     pub fn follow_troubles(&mut self, findings: Findings, now: Timestamp) {
-        let mut sightings = self.sightings(findings);
-        if sightings.is_empty() && self.troubles.is_empty() {
+        let mut by_topic = self.by_topic(findings);
+        if by_topic.is_empty() && self.troubles.is_empty() {
             return;
         }
-        for topic in sightings.keys() {
+        for topic in by_topic.keys() {
             if !self.troubles.iter().any(|trouble| trouble.topic == *topic) {
                 self.troubles.push(Trouble { topic: topic.clone(), is_said: false, witnesses: Vec::new() });
             }
@@ -58,16 +58,16 @@ impl Logbook {
 
         let mut news: BTreeMap<TroubleKind, Vec<Vec<&Outcome>>> = BTreeMap::new();
         for trouble in self.troubles.iter_mut().filter(|trouble| trouble.topic.kind != TroubleKind::NoStart) {
-            let (kind, sighted) = (trouble.topic.kind, sightings.remove(&trouble.topic).unwrap_or_default());
+            let (kind, sighted) = (trouble.topic.kind, by_topic.remove(&trouble.topic).unwrap_or_default());
             let names: HashSet<_> = sighted.iter().map(|outcome| outcome.row.id.to_string()).collect();
-            trouble.witnesses.retain(|Witness { instance, .. }| match states.get(instance) {
+            trouble.witnesses.retain(|Affected { instance, .. }| match states.get(instance) {
                 _ if names.contains(instance) => true,
                 Some(state) => trouble.is_said && !kind.is_ended_by(*state),
                 None => rows.as_ref().is_none_or(|rows| rows.contains(instance)),
             });
             trouble.add_witnesses(&sighted, findings.seen_at);
 
-            let has_lasted = |it: &Witness| text::age(it.since, findings.seen_at) >= kind.patience();
+            let has_lasted = |it: &Affected| text::age(it.since, findings.seen_at) >= kind.patience();
             if !trouble.is_said && trouble.witnesses.iter().any(|it| names.contains(&it.instance) && has_lasted(it)) {
                 trouble.is_said = true;
                 news.entry(kind).or_default().push(sighted);
@@ -91,7 +91,7 @@ impl Logbook {
         self.troubles.retain(|it| if it.topic == topic { failure.is_some() } else { !is_forgotten(it) });
         let Some(failure) = failure else { return };
         let Some(trouble) = self.troubles.iter_mut().find(|trouble| trouble.topic == topic) else {
-            let witnesses = vec![Witness { instance: String::new(), since: now }];
+            let witnesses = vec![Affected { instance: String::new(), since: now }];
             return self.troubles.push(Trouble { topic, is_said: false, witnesses });
         };
         if !trouble.is_said
@@ -103,7 +103,7 @@ impl Logbook {
         }
     }
 
-    fn sightings<'a>(&self, findings: Findings<'a>) -> BTreeMap<Topic, Vec<&'a Outcome>> {
+    fn by_topic<'a>(&self, findings: Findings<'a>) -> BTreeMap<Topic, Vec<&'a Outcome>> {
         let is_read = |outcome: &&&Outcome| !matches!(outcome.state, State::Unknown | State::Held);
         let reached: HashSet<_> =
             findings.outcomes.iter().filter(is_read).map(|it| &*it.row.id.control_plane).collect();
@@ -122,15 +122,15 @@ impl Logbook {
             alike.entry((kind, name)).or_default().entry(cause).or_default().push(outcome);
         }
 
-        let mut sightings: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut by_topic: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for ((kind, service), causes) in alike {
             let topic = |cause: &str| Topic { kind, service: service.to_owned(), cause: cause.to_owned() };
             let is_many = causes.len() > MOST_ALIKE || self.troubles.iter().any(|known| known.topic == topic(MANY));
             for (cause, outcomes) in causes {
-                sightings.entry(topic(if is_many { MANY } else { &cause })).or_default().extend(outcomes);
+                by_topic.entry(topic(if is_many { MANY } else { &cause })).or_default().extend(outcomes);
             }
         }
-        sightings
+        by_topic
     }
 }
 
@@ -140,7 +140,7 @@ impl Trouble {
         for id in sighted.iter().map(|outcome| &outcome.row.id).filter(|id| planes.insert(&id.control_plane)) {
             let prefix = format!("{}/", id.control_plane);
             if !self.witnesses.iter().any(|witness| witness.instance.starts_with(&prefix)) {
-                self.witnesses.push(Witness { instance: id.to_string(), since });
+                self.witnesses.push(Affected { instance: id.to_string(), since });
             }
         }
     }

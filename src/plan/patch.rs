@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::model::{Change, FieldPath, Object, Patch, ROLLOUT_ANNOTATION, items::ListOrder};
 
-/// Writes the change and leaves `mark` as the rollout mark, unless anything but the status has
+/// Writes the change and sets the rollout annotation to `annotation`, unless anything but the status has
 /// changed since `live` was read.
-pub fn for_change(live: &Object, change: &Change, mark: Option<&str>) -> Patch {
+pub fn for_change(live: &Object, change: &Change, annotation: Option<&str>) -> Patch {
     let mut steps = preconditions(live);
     let mut object = live.clone();
     // The preconditions fail if a list changes after `live` was read. One that had changed before
@@ -21,8 +21,8 @@ pub fn for_change(live: &Object, change: &Change, mark: Option<&str>) -> Patch {
     for (field, place) in change.sent().zip(&places) {
         set(&mut steps, &mut object, place, field.new.clone());
     }
-    if mark != live.annotation(ROLLOUT_ANNOTATION) {
-        set(&mut steps, &mut object, &FieldPath::annotation(ROLLOUT_ANNOTATION), mark.map(Value::from));
+    if annotation != live.annotation(ROLLOUT_ANNOTATION) {
+        set(&mut steps, &mut object, &FieldPath::annotation(ROLLOUT_ANNOTATION), annotation.map(Value::from));
     }
     Patch(steps)
 }

@@ -106,7 +106,7 @@ impl Portal {
     }
 
     fn instances(&self) -> Option<&Query> {
-        self.queries.iter().find(|query| query.subject == QueryKind::Instances)
+        self.queries.iter().find(|query| query.kind == QueryKind::Instances)
     }
 
     /// Connects anew where need be. The locks do not depend on this connection.

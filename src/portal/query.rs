@@ -18,7 +18,7 @@ pub enum QueryKind {
 }
 
 pub struct Query {
-    pub subject: QueryKind,
+    pub kind: QueryKind,
     sql: String,
     is_built_in: bool,
     /// The columns as the database spells them. Empty until it has said.
@@ -42,9 +42,9 @@ impl Query {
         Self::new(QueryKind::Instances, queries.instances.as_deref(), built_in)
     }
 
-    fn new(subject: QueryKind, configured: Option<&str>, built_in: String) -> Self {
+    fn new(kind: QueryKind, configured: Option<&str>, built_in: String) -> Self {
         let sql = configured.map_or(built_in, without_final_semicolon);
-        Self { subject, sql, is_built_in: configured.is_none(), spelt: Vec::new(), columns: Vec::new() }
+        Self { kind, sql, is_built_in: configured.is_none(), spelt: Vec::new(), columns: Vec::new() }
     }
 
     pub fn columns(&self) -> &[String] {
@@ -61,7 +61,7 @@ impl Query {
 
     /// Takes note of the columns that it returns. Fails unless they will do.
     pub fn set_columns(&mut self, spelt: Vec<String>) -> Result<(), DatabaseError> {
-        let (required, optional): (&[_], &[_]) = match self.subject {
+        let (required, optional): (&[_], &[_]) = match self.kind {
             QueryKind::ControlPlanes => (&["name"], &["credentials"]),
             QueryKind::Instances => (&InstanceId::COLUMNS, &Column::ALL.map(Column::name)),
         };
@@ -102,7 +102,7 @@ impl Query {
     /// place, so that the columns are known all the same. `names` is a JSON list.
     pub fn for_postgres(&self, names: Option<&str>) -> String {
         let mut rows = format!("SELECT true, portal.* FROM (\n{}\n) AS portal", self.sql);
-        if let Some(names) = names.filter(|_| self.subject == QueryKind::Instances) {
+        if let Some(names) = names.filter(|_| self.kind == QueryKind::Instances) {
             let list = format!("json_array_elements_text(CAST({} AS json))", text_literal(names));
             rows += &format!(r" WHERE trim({}, E' \t\r\n') IN (SELECT value FROM {list})", self.name_column());
         }
@@ -125,7 +125,7 @@ impl Query {
     }
 
     fn fault(&self, what: &str) -> DatabaseError {
-        let name = match self.subject {
+        let name = match self.kind {
             QueryKind::ControlPlanes => "control_planes",
             QueryKind::Instances => "instances",
         };

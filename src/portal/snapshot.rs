@@ -30,7 +30,7 @@ struct Collector {
 
 impl Collector {
     fn add(&mut self, query: &Query, cells: &[Cell]) {
-        match query.subject {
+        match query.kind {
             QueryKind::ControlPlanes => {
                 self.snapshot.control_planes.extend(rows::control_plane(query.columns(), cells))
             }
@@ -72,7 +72,7 @@ async fn read_sqlite(
     let mut collector = Collector::default();
     connection.execute("BEGIN").await?;
     for query in queries {
-        let names = names.filter(|_| query.subject == QueryKind::Instances);
+        let names = names.filter(|_| query.kind == QueryKind::Instances);
         let statement = sqlx::query(AssertSqlSafe(query.for_sqlite(names.is_some())));
         let mut rows =
             names.into_iter().fold(statement, |statement, names| statement.bind(names)).fetch(&mut *connection);

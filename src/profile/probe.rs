@@ -27,14 +27,14 @@ const RESERVED_IN_HOST: &AsciiSet = &RESERVED.remove(b':');
 
 #[derive(Clone)]
 pub struct Probe {
-    action: Action,
+    action: ProbeAction,
     pub timeout: Duration,
     /// That of the config file. A command starts there, so that it means the same under cron.
     pub folder: PathBuf,
 }
 
 #[derive(Clone)]
-enum Action {
+enum ProbeAction {
     /// The program, which is plain text, and then its arguments.
     Command(Vec<Template>),
     Url(Template),
@@ -51,14 +51,14 @@ impl Probe {
     pub fn target(&self, context: &Context) -> Result<ProbeTarget, Diagnostic> {
         let of_template = |error| template::of("its template", error);
         match &self.action {
-            Action::Command(words) => {
+            ProbeAction::Command(words) => {
                 let program = Path::new(words[0].source());
                 // A bare name is looked up in PATH.
                 let program = if words[0].source().contains('/') { self.folder.join(program) } else { program.into() };
                 let arguments: Result<_, _> = words[1..].iter().map(|word| word.render(context)).collect();
                 Ok(ProbeTarget::Command { program, arguments: arguments.map_err(of_template)? })
             }
-            Action::Url(url) => {
+            ProbeAction::Url(url) => {
                 parse_url(&url.render_with(context, insert_part).map_err(of_template)?).map(ProbeTarget::Url)
             }
         }
@@ -66,8 +66,8 @@ impl Probe {
 
     pub fn templates(&self) -> &[Template] {
         match &self.action {
-            Action::Command(words) => words,
-            Action::Url(url) => std::slice::from_ref(url),
+            ProbeAction::Command(words) => words,
+            ProbeAction::Url(url) => std::slice::from_ref(url),
         }
     }
 }
@@ -114,13 +114,13 @@ impl Keys {
                     return Err(Diagnostic::new("the program of a command cannot be a template")
                         .hint("name the program, and pass the value as an argument"));
                 }
-                Some(program) if !program.source().trim().is_empty() => Action::Command(words),
+                Some(program) if !program.source().trim().is_empty() => ProbeAction::Command(words),
                 _ => {
                     return Err(Diagnostic::new("the command is empty")
                         .hint(r#"list the program and its arguments, as in [./smoke-test, "{{ row.name }}"]"#));
                 }
             },
-            (None, Some(url)) => Action::Url(url),
+            (None, Some(url)) => ProbeAction::Url(url),
             _ => return Err(Diagnostic::new("a probe has either a command or a url").hint("give exactly one of them")),
         };
         Ok(Probe { action, timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT), folder: PathBuf::from(".") })

@@ -28,7 +28,7 @@ pub fn order(new: &str, old: &str) -> Option<Ordering> {
     if new == old {
         return Some(Equal);
     }
-    let (new, old) = (Reference::parse(&new), Reference::parse(&old));
+    let (new, old) = (ImageReference::parse(&new), ImageReference::parse(&old));
     let by_tag = Version::parse(new.tag).zip(Version::parse(old.tag)).and_then(|(new, old)| new.order(&old));
     if let Some((new_image, old_image)) = new.image.zip(old.image).filter(|(new, old)| new != old) {
         // `spilo-16` has the version in its name. Any other image may still hold the same product,
@@ -41,13 +41,13 @@ pub fn order(new: &str, old: &str) -> Option<Ordering> {
 }
 
 /// `registry:5000/path/image:tag@digest`, or a plain version, which is all tag.
-struct Reference<'a> {
+struct ImageReference<'a> {
     image: Option<&'a str>,
     tag: &'a str,
     digest: Option<&'a str>,
 }
 
-impl<'a> Reference<'a> {
+impl<'a> ImageReference<'a> {
     fn parse(text: &'a str) -> Self {
         let (text, digest) = text.split_once('@').map_or((text, None), |(text, digest)| (text, Some(digest)));
         let last = text.rsplit('/').next().unwrap_or(text);

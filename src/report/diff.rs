@@ -77,9 +77,9 @@ fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str, history
 }
 
 /// A line's pieces, each with whether it differs. A line without a tag stands for skipped ones.
-type Line = (Option<ChangeTag>, Vec<(bool, String)>);
+type DiffLine = (Option<ChangeTag>, Vec<(bool, String)>);
 
-fn compared(old: &[String], new: &[String]) -> Vec<Line> {
+fn compared(old: &[String], new: &[String]) -> Vec<DiffLine> {
     let [old_text, new_text] = [old, new].map(|lines| lines.join("\n") + "\n");
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(&old_text, &new_text);
     let mut rows = Vec::new();
@@ -102,7 +102,7 @@ fn compared(old: &[String], new: &[String]) -> Vec<Line> {
     rows
 }
 
-fn gap() -> Line {
+fn gap() -> DiffLine {
     (None, vec![(false, "  …".into())])
 }
 

@@ -17,7 +17,7 @@ use crate::{
 pub fn target(page: &mut Page, target: &DeletionTarget, hold: Option<&Diagnostic>, now: Timestamp) {
     let (instance, platform) = (&target.instance, target.profile.platform());
     let live = &instance.live;
-    let standing = match live.deleted_at {
+    let deletion = match live.deleted_at {
         Some(since) => {
             (Tone::Plain, format!("being deleted since {since} ({})", text::duration(text::age(since, now))))
         }
@@ -25,7 +25,7 @@ pub fn target(page: &mut Page, target: &DeletionTarget, hold: Option<&Diagnostic
         None => (Tone::Bad, "LIVE: it is not being deleted, and its data would be lost".into()),
     };
     page.line(&[(Tone::Strong, &instance.id.to_string()), (Tone::Plain, &format!("  {}", instance.id.kind.name))]);
-    page.prose(2, &[(standing.0, &standing.1)]);
+    page.prose(2, &[(deletion.0, &deletion.1)]);
     if target.is_orphaned_binding() {
         page.prose(2, &[(Tone::Plain, &format!("its instance, {}, is gone", target.row.id.name))]);
     }

@@ -16,12 +16,12 @@ const MOST_UNHEALTHY: usize = 5;
 pub struct Group<'a> {
     /// Each with its place among the outcomes that were grouped.
     pub members: Vec<(usize, &'a Outcome)>,
-    topic: Topic,
+    topic: GroupedBy,
 }
 
 /// What the members have in common.
 #[derive(Clone, Copy, PartialEq)]
-enum Topic {
+enum GroupedBy {
     State,
     IllHealth,
 }
@@ -36,7 +36,7 @@ pub struct Grouping {
 /// Changes to apply come first, then the problems. Within each, larger groups come first.
 pub fn group<'a>(outcomes: impl Iterator<Item = (usize, &'a Outcome)>, grouping: Grouping) -> Vec<Group<'a>> {
     let mut likeness = Likeness::default();
-    let mut groups = gather(outcomes, Topic::State, |index, outcome| {
+    let mut groups = gather(outcomes, GroupedBy::State, |index, outcome| {
         let fields = outcome.change.fields.iter().filter(|_| grouping.shows_changes);
         let fields: Vec<_> = fields.map(|field| (field.to_masked_json(), field.changes_secret())).collect();
         let service = (!fields.is_empty()).then(|| outcome.row.service());
@@ -55,7 +55,7 @@ pub fn group<'a>(outcomes: impl Iterator<Item = (usize, &'a Outcome)>, grouping:
 pub fn unhealthy<'a>(outcomes: impl Iterator<Item = &'a Outcome>, expand: bool) -> Vec<Group<'a>> {
     let mut likeness = Likeness::default();
     let unhealthy = outcomes.filter(|outcome| outcome.is_unhealthy() && outcome.state != State::Failed);
-    let mut groups = gather(unhealthy.enumerate(), Topic::IllHealth, |index, outcome| {
+    let mut groups = gather(unhealthy.enumerate(), GroupedBy::IllHealth, |index, outcome| {
         (likeness.number(outcome.health_reason().unwrap_or_default(), &outcome.row.id), expand.then_some(index))
     });
     groups.sort_by_key(|group| Reverse(group.members.len()));
@@ -64,7 +64,7 @@ pub fn unhealthy<'a>(outcomes: impl Iterator<Item = &'a Outcome>, expand: bool) 
 
 fn gather<'a, K: Eq + Hash>(
     outcomes: impl Iterator<Item = (usize, &'a Outcome)>,
-    topic: Topic,
+    topic: GroupedBy,
     mut key: impl FnMut(usize, &'a Outcome) -> K,
 ) -> Vec<Group<'a>> {
     let mut places = HashMap::new();
@@ -107,7 +107,7 @@ pub fn draw_notable<'a>(page: &mut Page, outcomes: impl Iterator<Item = &'a Outc
 
 impl<'a> Group<'a> {
     pub fn of_one(outcome: &'a Outcome) -> Self {
-        Self { members: vec![(0, outcome)], topic: Topic::State }
+        Self { members: vec![(0, outcome)], topic: GroupedBy::State }
     }
 
     pub fn first(&self) -> &'a Outcome {
@@ -125,16 +125,16 @@ impl<'a> Group<'a> {
 
     fn label(&self) -> Span<'static> {
         match self.topic {
-            Topic::State => (Tone::of(self.first().state), self.first().state.name()),
-            Topic::IllHealth => (Tone::Bad, "unhealthy"),
+            GroupedBy::State => (Tone::of(self.first().state), self.first().state.name()),
+            GroupedBy::IllHealth => (Tone::Bad, "unhealthy"),
         }
     }
 
     /// That of the first instance that `who` names, or the one with the earliest time.
     fn reason(&self) -> Option<Diagnostic> {
         match self.topic {
-            Topic::State => self.earliest().unwrap_or(self.first()).reason.clone(),
-            Topic::IllHealth => self.first().health_reason().map(Diagnostic::new),
+            GroupedBy::State => self.earliest().unwrap_or(self.first()).reason.clone(),
+            GroupedBy::IllHealth => self.first().health_reason().map(Diagnostic::new),
         }
     }
 
@@ -150,7 +150,7 @@ impl<'a> Group<'a> {
             }
             None => page.prose(0, &[label, (Tone::Plain, "  "), (Tone::Strong, &who)]),
         }
-        if self.topic == Topic::IllHealth {
+        if self.topic == GroupedBy::IllHealth {
             return;
         }
         let outcomes: Vec<_> = self.outcomes().collect();

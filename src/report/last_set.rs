@@ -9,14 +9,14 @@ use crate::model::{FieldChange, FieldPath, LastSet, redact::mask_text, text};
 const MOST_MANAGERS: usize = 2;
 
 /// What is known of one instance's fields.
-type Fields = [(FieldPath, LastSet)];
+type FieldOwners = [(FieldPath, LastSet)];
 
-fn of<'a>(fields: &'a Fields, path: &FieldPath) -> Option<&'a LastSet> {
+fn of<'a>(fields: &'a FieldOwners, path: &FieldPath) -> Option<&'a LastSet> {
     fields.iter().find(|(known, _)| known == path).map(|(_, last)| last)
 }
 
 /// A change in JSON, with who had last set its field.
-pub fn change_json(fields: &Fields, field: &FieldChange) -> Value {
+pub fn change_json(fields: &FieldOwners, field: &FieldChange) -> Value {
     let mut change = field.to_masked_json();
     if let Some(last) = of(fields, &field.path) {
         change["last_set"] = json!({"manager": mask_text(&last.manager), "time": last.time});
@@ -24,7 +24,7 @@ pub fn change_json(fields: &Fields, field: &FieldChange) -> Value {
     change
 }
 
-pub fn describe<'a>(instances: impl ExactSizeIterator<Item = &'a Fields>, path: &FieldPath) -> Option<String> {
+pub fn describe<'a>(instances: impl ExactSizeIterator<Item = &'a FieldOwners>, path: &FieldPath) -> Option<String> {
     let total = instances.len();
     let known: Vec<_> = instances.filter_map(|fields| of(fields, path)).collect();
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();

@@ -65,15 +65,15 @@ impl Tone {
 pub type Span<'a> = (Tone, &'a str);
 
 pub struct Page {
-    look: Capabilities,
+    capabilities: Capabilities,
     text: String,
     /// In Markdown, the language and the lines of the code block that is being collected.
     code: Option<(&'static str, String)>,
 }
 
 impl Page {
-    pub fn new(look: Capabilities) -> Self {
-        Self { look, text: String::new(), code: None }
+    pub fn new(capabilities: Capabilities) -> Self {
+        Self { capabilities, text: String::new(), code: None }
     }
 
     pub fn into_text(mut self) -> String {
@@ -82,16 +82,16 @@ impl Page {
     }
 
     pub fn width(&self) -> Option<usize> {
-        self.look.width
+        self.capabilities.width
     }
 
     /// How many lines of a screen it fills so far. Markdown is not for one.
     pub fn lines(&self) -> usize {
-        if self.look.is_markdown { 0 } else { self.text.lines().count() }
+        if self.capabilities.is_markdown { 0 } else { self.text.lines().count() }
     }
 
     pub fn has_room_for(&self, columns: usize) -> bool {
-        self.look.width.is_none_or(|width| columns <= width)
+        self.capabilities.width.is_none_or(|width| columns <= width)
     }
 
     /// One line, however long.
@@ -103,14 +103,14 @@ impl Page {
     pub fn diff_line(&mut self, spans: &[Span]) {
         let line = self.paint(spans);
         // Markdown colours a line by its first character.
-        self.verbatim("diff", if self.look.is_markdown { &line[2..] } else { &line });
+        self.verbatim("diff", if self.capabilities.is_markdown { &line[2..] } else { &line });
     }
 
     fn verbatim(&mut self, language: &'static str, line: &str) {
         if self.code.as_ref().is_some_and(|(open, _)| *open != language) {
             self.end_code();
         }
-        let text = match self.look.is_markdown {
+        let text = match self.capabilities.is_markdown {
             true => &mut self.code.get_or_insert((language, String::new())).1,
             false => &mut self.text,
         };
@@ -125,7 +125,7 @@ impl Page {
     }
 
     pub fn blank(&mut self) {
-        match self.look.is_markdown {
+        match self.capabilities.is_markdown {
             true => self.end_code(),
             false => self.text.push('\n'),
         }
@@ -137,14 +137,14 @@ impl Page {
     }
 
     fn hanging(&mut self, first: usize, rest: usize, spans: &[Span]) {
-        if self.look.is_markdown {
+        if self.capabilities.is_markdown {
             self.end_code();
             let bullet = if first > 0 { "- " } else { "" };
             return self.text.push_str(&format!("{bullet}{}\n\n", markdown::inline(spans)));
         }
         let (first, rest) = (" ".repeat(first), " ".repeat(rest));
         let line = self.paint(spans);
-        let Some(width) = self.look.width else { return self.text.push_str(&format!("{first}{line}\n")) };
+        let Some(width) = self.capabilities.width else { return self.text.push_str(&format!("{first}{line}\n")) };
         let options = textwrap::Options::new(width).initial_indent(&first).subsequent_indent(&rest);
         // A name or a path that is broken cannot be copied.
         let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
@@ -155,7 +155,7 @@ impl Page {
     /// `lead`, the message, and the hint below them.
     pub fn diagnostic(&mut self, lead: &[Span], diagnostic: &Diagnostic) {
         let whole = [lead, &[(Tone::Plain, &diagnostic.message)]].concat();
-        match self.look.width.is_some_and(|width| length(&whole) > width && length(lead) > width / 3) {
+        match self.capabilities.width.is_some_and(|width| length(&whole) > width && length(lead) > width / 3) {
             true => {
                 self.prose(0, lead);
                 self.hanging(4, 4, &[(Tone::Plain, &diagnostic.message)]);
@@ -173,7 +173,7 @@ impl Page {
     /// `lead` and a message in at most two lines, for which the message may be cut.
     pub fn brief(&mut self, lead: &[Span], message: &str) {
         let whole = [lead, &[(Tone::Plain, message)]].concat();
-        match self.look.width.filter(|width| length(&whole) > *width) {
+        match self.capabilities.width.filter(|width| length(&whole) > *width) {
             Some(width) => {
                 self.line(lead);
                 let message = printable(message);
@@ -193,7 +193,7 @@ impl Page {
     /// Columns as wide as their widest cell.
     pub fn table<const N: usize>(&mut self, indent: usize, rows: &[[(Tone, String); N]]) {
         let has_heading = rows.first().is_some_and(|row| row.iter().all(|(tone, _)| *tone == Tone::Strong));
-        if self.look.is_markdown && has_heading {
+        if self.capabilities.is_markdown && has_heading {
             self.end_code();
             return self.text.push_str(&markdown::table(rows));
         }
@@ -220,7 +220,7 @@ impl Page {
     fn paint(&self, spans: &[Span]) -> String {
         let mut line = String::new();
         for (tone, text) in spans {
-            match self.look.has_colour && *tone != Tone::Plain && !text.is_empty() {
+            match self.capabilities.has_colour && *tone != Tone::Plain && !text.is_empty() {
                 true => line.push_str(&tone.style().apply_to(printable(text)).to_string()),
                 false => line.push_str(&printable(text)),
             }

@@ -26,14 +26,14 @@ pub struct Candidate {
     pub stage: usize,
     pub opening: Opening,
     /// `None` if this run cannot write it. It then counts only by holding up later stages.
-    pub subject: Option<Subject>,
+    pub writable: Option<Writable>,
     /// It is outside this run's selectors and has a stored approval, so another run writes it when it is due.
     pub is_left_to_others: bool,
 }
 
 /// What was read about an instance that this run may write.
 #[derive(Clone)]
-pub struct Subject {
+pub struct Writable {
     pub uid: String,
     pub generation: Option<i64>,
     pub fitness: Fitness,
@@ -56,7 +56,7 @@ pub enum Fitness {
     Dormant,
 }
 
-impl Subject {
+impl Writable {
     pub fn of(
         profile: &Profile,
         instance: &LiveInstance,
@@ -108,10 +108,10 @@ impl Candidate {
 
     /// The values in `spec` that take effect on it, and that it can therefore prove.
     pub fn effective(&self) -> impl Iterator<Item = &FieldValue> {
-        self.in_spec().filter(|value| self.subject.as_ref().is_some_and(|it| !it.inert.contains(&value.path)))
+        self.in_spec().filter(|value| self.writable.as_ref().is_some_and(|it| !it.inert.contains(&value.path)))
     }
 
     pub fn fitness(&self) -> Fitness {
-        self.subject.as_ref().map_or(Fitness::Dormant, |subject| subject.fitness)
+        self.writable.as_ref().map_or(Fitness::Dormant, |writable| writable.fitness)
     }
 }

@@ -46,7 +46,7 @@ impl Driver {
         apply(rollout, Event::PortalRead(demand), demand.read_at);
         Self {
             lacking: demand.values.iter().map(|(value, ask)| (value.clone(), ask.needed_by)).collect(),
-            is_writer: assignment.candidates.iter().any(|it| it.subject.is_some() && it.touches_spec()),
+            is_writer: assignment.candidates.iter().any(|it| it.writable.is_some() && it.touches_spec()),
             assignment,
             writing: BTreeMap::new(),
             watch: Watcher::default(),
@@ -128,7 +128,7 @@ impl Driver {
         let read_at = self.assignment.demand.read_at;
         let has_landed_since = |member: &Member| member.write.at > read_at && member.unconfirmed.is_none();
         let is_written_since = |it: &Candidate| rollout.member(&it.id).is_some_and(has_landed_since);
-        self.assignment.candidates.retain(|candidate| candidate.subject.is_some() || !is_written_since(candidate));
+        self.assignment.candidates.retain(|candidate| candidate.writable.is_some() || !is_written_since(candidate));
         if self.has_unseen(rollout, present) {
             self.waits.clear();
             return Vec::new();
@@ -169,7 +169,7 @@ impl Driver {
     }
 
     fn join(&mut self, rollout: &mut Rollout, now: Timestamp) {
-        let writable = self.assignment.candidates.iter().filter(|candidate| candidate.subject.is_some());
+        let writable = self.assignment.candidates.iter().filter(|candidate| candidate.writable.is_some());
         let paths: BTreeSet<_> = writable.flat_map(Candidate::in_spec).map(|value| value.path.clone()).collect();
         apply(rollout, Event::Joined { demand: &self.assignment.demand, paths: &Vec::from_iter(paths) }, now);
         if self.assignment.options.allow_unverified {
@@ -193,8 +193,8 @@ impl Driver {
         }
         let Some(member) = rollout.member(id).filter(|_| candidate.touches_spec()) else { return };
         // With nothing that could ever show, there is nothing to wait for.
-        let is_on_trial = member.is_pending() && candidate.fitness() != Fitness::Dormant;
-        let is_blind = is_on_trial && baseline.is_blind() && self.assignment.options.soak.is_none();
+        let is_awaited = member.is_pending() && candidate.fitness() != Fitness::Dormant;
+        let is_blind = is_awaited && baseline.is_blind() && self.assignment.options.soak.is_none();
         let holds = member.write.values.clone();
         let served = [served, member.write.served.clone()].concat();
         self.watch.start(id, member);
@@ -221,7 +221,7 @@ impl Driver {
     /// An instance that this run gives up on still differs, and so still holds up the later stages.
     fn put_back(&mut self, id: &InstanceId, again: Option<Candidate>) {
         let Some(started) = self.writing.remove(id) else { return };
-        let candidate = again.unwrap_or(Candidate { subject: None, ..started });
+        let candidate = again.unwrap_or(Candidate { writable: None, ..started });
         let queue = &mut self.assignment.candidates;
         let place = queue.partition_point(|it| (it.stage, it.fitness()) <= (candidate.stage, candidate.fitness()));
         queue.insert(place, candidate);
@@ -249,7 +249,7 @@ impl Driver {
 
     /// The candidates that this run could write and has not started, as of the last `start`.
     pub fn waits(&self) -> impl Iterator<Item = (&Candidate, &Wait)> {
-        let writable = self.assignment.candidates.iter().filter(|candidate| candidate.subject.is_some());
+        let writable = self.assignment.candidates.iter().filter(|candidate| candidate.writable.is_some());
         writable.map(|candidate| (candidate, self.waits.get(&candidate.id).unwrap_or(&Wait::Turn)))
     }
 

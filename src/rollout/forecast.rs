@@ -112,7 +112,7 @@ impl Forecast {
                 _ => self.metadata_only += 1,
             }
             if let Some(member) = rollout.member(id).filter(|it| it.is_pending() && *action != Action::WriteMetadata) {
-                let confirms = driver.writing()[id].subject.as_ref().is_some_and(|subject| subject.confirms);
+                let confirms = driver.writing()[id].writable.as_ref().is_some_and(|writable| writable.confirms);
                 soaks.push(terms.soak(&member.write, Effect::Shown, confirms));
             }
         }

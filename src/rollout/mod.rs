@@ -37,7 +37,7 @@ pub mod window;
 pub use adoption::{Annotated, annotation_for};
 pub use approval::{Approval, Grant};
 pub use assignment::{Assignment, Present};
-pub use candidate::{Candidate, Fitness, Stage, Subject};
+pub use candidate::{Candidate, Fitness, Stage, Writable};
 pub use driver::Driver;
 pub use forecast::{Forecast, Step};
 pub use member::{Failure, Member, MemberState, Role, Settled, Unconfirmed, Write};

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{
     Assignment, Block, Candidate, Fitness, Member, MemberState, Policy, Role, Rollout, TargetState, Timing, Wait,
-    stages::Gates,
+    stages::StageGates,
 };
 use crate::{model::InstanceId, plan::FieldValue};
 
@@ -89,7 +89,7 @@ impl<'a> Scheduler<'a> {
     fn waits(&self, candidates: &[Candidate]) -> Vec<Action> {
         let &Situation { rollout, run: Assignment { options, stages, .. }, writing, now } = self.situation;
         let stages = if options.no_wait || options.ignores_timing { &[] } else { &stages[..] };
-        let mut gates = Gates::new(stages, rollout, now);
+        let mut gates = StageGates::new(stages, rollout, now);
         let under_way = |place| writing.values().filter(move |it| it.stage == place).map(|it| (it, None));
         let mut actions = Vec::with_capacity(candidates.len());
         let mut next_stage = 0;
@@ -102,7 +102,7 @@ impl<'a> Scheduler<'a> {
             }
             let time = |(wait, candidate): (&Option<Wait>, &Candidate)| match candidate.is_left_to_others {
                 true => self.wait_for_time(candidate, &gates)?.not_before(),
-                false => wait.as_ref().filter(|_| candidate.subject.is_some())?.not_before(),
+                false => wait.as_ref().filter(|_| candidate.writable.is_some())?.not_before(),
             };
             let times: Vec<_> = waits.iter().zip(stage).map(time).collect();
             gates.add_stage(place, stage.iter().zip(times).chain(under_way(place)));
@@ -116,9 +116,9 @@ impl<'a> Scheduler<'a> {
         actions
     }
 
-    fn wait(&self, candidate: &Candidate, gates: &Gates) -> Option<Wait> {
+    fn wait(&self, candidate: &Candidate, gates: &StageGates) -> Option<Wait> {
         let &Situation { rollout, run: Assignment { options, .. }, .. } = self.situation;
-        if candidate.subject.is_none() {
+        if candidate.writable.is_none() {
             return Some(Wait::NotThisRun);
         }
         if let Some(wait) = self.prohibition(candidate) {
@@ -142,7 +142,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// For the earlier stages, and then for its window.
-    fn wait_for_time(&self, candidate: &Candidate, gates: &Gates) -> Option<Wait> {
+    fn wait_for_time(&self, candidate: &Candidate, gates: &StageGates) -> Option<Wait> {
         let &Situation { run: Assignment { options, .. }, now, .. } = self.situation;
         let (earliest, cause) = match gates.wait(candidate) {
             Some(Wait::Until { time, cause }) => (time, cause),
@@ -176,7 +176,7 @@ impl<'a> Scheduler<'a> {
     /// A failed instance may be corrected at once, whatever the halt, its stage or its window.
     fn is_correction(&self, candidate: &Candidate) -> bool {
         let member = self.situation.rollout.member(&candidate.id);
-        let is_same_object = |member: &Member| candidate.subject.as_ref().is_some_and(|it| it.uid == member.write.uid);
+        let is_same_object = |member: &Member| candidate.writable.as_ref().is_some_and(|it| it.uid == member.write.uid);
         member.is_some_and(|member| member.failure.is_some() && is_same_object(member))
     }
 
@@ -266,7 +266,8 @@ impl<'a> Scheduler<'a> {
         if let Some(first) = followers.first() {
             let stage = candidates[*first].stage;
             followers.retain(|place| candidates[*place].stage == stage);
-            let waiting = candidates.iter().filter(|it| it.stage == stage && it.subject.is_some() && it.touches_spec());
+            let waiting =
+                candidates.iter().filter(|it| it.stage == stage && it.writable.is_some() && it.touches_spec());
             followers.truncate(self.room_in_wave(stage, waiting.count()));
             return (Role::Wave, followers);
         }

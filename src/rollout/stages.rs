@@ -8,7 +8,7 @@ use super::{Candidate, Rollout, Stage, Timing, Wait};
 use crate::model::{FieldPath, InstanceId};
 
 /// What the stages so far hold against later ones. It is filled one stage after another.
-pub(super) struct Gates<'a> {
+pub(super) struct StageGates<'a> {
     stages: &'a [Stage],
     rollout: &'a Rollout,
     now: Timestamp,
@@ -17,7 +17,7 @@ pub(super) struct Gates<'a> {
     by_path: HashMap<&'a FieldPath, Wait>,
 }
 
-impl<'a> Gates<'a> {
+impl<'a> StageGates<'a> {
     pub fn new(stages: &'a [Stage], rollout: &'a Rollout, now: Timestamp) -> Self {
         Self { stages, rollout, now, pending: None, by_path: HashMap::new() }
     }

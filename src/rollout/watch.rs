@@ -107,7 +107,7 @@ fn terms<'a>(run: &'a Assignment, rollout: &Rollout, member: &Member) -> Terms<'
 
 /// The verdict on a pending member that this run is not going to see through.
 fn cut_short(run: &Assignment, id: &InstanceId, member: &Member, sample: &Sample) -> Option<Verdict> {
-    let is_corrected = || !sample.is_as_asked && run.candidates.iter().any(|it| it.id == *id && it.subject.is_some());
+    let is_corrected = || !sample.is_as_asked && run.candidates.iter().any(|it| it.id == *id && it.writable.is_some());
     match &sample.health {
         _ if !member.is_pending() || member.unconfirmed.is_some() => None,
         health if health.is_healthy() && run.options.no_wait => Some(Verdict::Skipped),

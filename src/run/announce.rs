@@ -4,7 +4,7 @@ use super::{Review, Session};
 use crate::{
     executor::{Listener, RunEvent},
     model::{Diagnostic, Outcome, ServiceName},
-    notify::{Findings, Logbook, Notifier},
+    notify::{Findings, NotificationLog, Notifier},
     rollout::Policy,
     store::{Batch, Clock, Shared, Store},
 };
@@ -27,8 +27,8 @@ impl<L: Listener> Listener for Notifying<'_, L> {
     }
 
     fn record(&self, state: &mut Shared, batch: &mut Batch) {
-        self.notifier.record(state, batch, self.clock.now(), |logbook: &mut Logbook, state: &Shared, now| {
-            logbook.follow_rollouts(&state.rollouts, &self.outcomes, now);
+        self.notifier.record(state, batch, self.clock.now(), |log: &mut NotificationLog, state: &Shared, now| {
+            log.follow_rollouts(&state.rollouts, &self.outcomes, now);
         });
     }
 
@@ -43,9 +43,9 @@ pub async fn announce(review: &mut Review<'_>, notifier: &Notifier, is_complete:
     let Session { store: Ok(store), selectors, rows, has_all_rows, read_at, policy, .. } = session else { return };
     let outcomes: Vec<_> = scanned.outcomes().collect();
     let shows_troubles = is_complete && *policy == Policy::Forward && scanner.planner.rules.only.is_empty();
-    let follow = |logbook: &mut Logbook, state: &Shared, now| {
-        logbook.follow_rollouts(&state.rollouts, &outcomes, now);
-        logbook.follow_start(&selectors.to_string(), None, now);
+    let follow = |log: &mut NotificationLog, state: &Shared, now| {
+        log.follow_rollouts(&state.rollouts, &outcomes, now);
+        log.follow_start(&selectors.to_string(), None, now);
         if shows_troubles {
             let findings = Findings {
                 rollouts: &state.rollouts,
@@ -54,8 +54,8 @@ pub async fn announce(review: &mut Review<'_>, notifier: &Notifier, is_complete:
                 all_rows: has_all_rows.then_some(rows),
                 seen_at: *read_at,
             };
-            logbook.follow_leftovers(findings, now);
-            logbook.follow_troubles(findings, now);
+            log.follow_leftovers(findings, now);
+            log.follow_troubles(findings, now);
         }
     };
     notifier.finish(store, follow).await;
@@ -64,6 +64,6 @@ pub async fn announce(review: &mut Review<'_>, notifier: &Notifier, is_complete:
 /// For a run that has not got as far as a review. `job` is its selectors.
 pub async fn announce_failure(notifier: &Notifier, store: &mut Store, job: &str, failure: &Diagnostic) {
     notifier
-        .finish(store, |logbook: &mut Logbook, _: &Shared, now| logbook.follow_start(job, Some(failure), now))
+        .finish(store, |log: &mut NotificationLog, _: &Shared, now| log.follow_start(job, Some(failure), now))
         .await;
 }

@@ -41,7 +41,7 @@ pub fn selected(session: &Session, rows: &[Arc<Row>]) -> Places {
 pub fn with_work(services: &[ServicePreview]) -> Places {
     let mut places = Places::new();
     for ServicePreview { work, rollout, .. } in services.iter().filter(|service| service.has_work) {
-        let written = work.assignment.candidates.iter().filter(|it| it.subject.is_some()).map(|it| &it.id);
+        let written = work.assignment.candidates.iter().filter(|it| it.writable.is_some()).map(|it| &it.id);
         let others: Vec<_> = match &work.undoing {
             Some(undoing) => undoing.values.keys().collect(),
             None => rollout.members().filter(|(_, member)| member.is_watched()).map(|(id, _)| id).collect(),

@@ -230,8 +230,8 @@ impl<'a> Review<'a> {
         due.map(|plan| self.scanned.outcome(plan))
     }
 
-    /// How many instances a rollback has nothing to restore on, and marks all the same.
-    pub fn only_marked(&self) -> usize {
+    /// How many instances a rollback has nothing to restore on, and annotates all the same.
+    pub fn only_annotated(&self) -> usize {
         let undoings = self.services.iter().filter_map(|service| service.work.undoing.as_ref());
         let plans = undoings.flat_map(|undoing| undoing.values.keys()).filter_map(|id| self.scanned.plan(id));
         plans.filter(|plan| plan.detail.is_some() && plan.outcome.change.is_empty()).count()

@@ -28,7 +28,7 @@ pub fn assign(assigner: &Assigner, work: &mut ServiceWork, plans: &[&InstancePla
         let has_failed = plan.detail.iter().flat_map(|detail| &detail.last_write).any(|last| last.has_failed);
         let is_failing =
             has_failed || stored.and_then(|it| it.member(plan.id())).is_some_and(|it| it.trouble().is_some());
-        candidate.subject = candidate.subject.map(|subject| subject.for_rollback(is_failing));
+        candidate.writable = candidate.writable.map(|writable| writable.for_rollback(is_failing));
         candidate.stage = 0;
         assignment.candidates.push(candidate);
     }

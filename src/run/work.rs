@@ -11,7 +11,7 @@ use crate::{
     health::Signals,
     model::{InstanceId, Row, ServiceName, State},
     plan::{FieldValue, InstancePlan, Planner},
-    rollout::{Annotated, Assignment, Candidate, Demand, Forecast, Look, Policy, Subject, window::Opening},
+    rollout::{Annotated, Assignment, Candidate, Demand, Forecast, Look, Policy, Writable, window::Opening},
     store::Entry,
 };
 
@@ -115,8 +115,8 @@ impl Assigner<'_> {
             id: row.id.clone(),
             stage: self.session.stage_of(row),
             opening: self.facts.openings.get(&row.id).cloned().unwrap_or_default(),
-            subject: writable
-                .map(|detail| Subject::of(profile, &detail.instance, signals, &plan.outcome.change, &values)),
+            writable: writable
+                .map(|detail| Writable::of(profile, &detail.instance, signals, &plan.outcome.change, &values)),
             is_left_to_others: plan.outcome.state == State::Drifted
                 && self.scanned.bystanders.contains(&row.id)
                 && self.facts.approvals.get(&row.id).is_some(),

@@ -67,7 +67,7 @@ impl Scanner {
                 async move { this.scan_batch(rows, unmanaged.as_deref(), &*tick).await },
             ))
         });
-        let batches = join_all(tasks).await.into_iter().map(|batch| batch.expect("surveying does not panic"));
+        let batches = join_all(tasks).await.into_iter().map(|batch| batch.expect("scanning does not panic"));
         let mut plans = batches
             .reduce(|mut all, batch| {
                 all.extend(batch);

@@ -16,10 +16,10 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Unmanaged(Mutex<Found>);
+pub struct Unmanaged(Mutex<UnmanagedObjects>);
 
 #[derive(Default)]
-pub struct Found {
+pub struct UnmanagedObjects {
     /// The object is kept only if it is being deleted.
     pub objects: BTreeMap<InstanceId, Option<Box<Object>>>,
     /// Lists that the role does not allow.
@@ -41,11 +41,11 @@ impl Unmanaged {
         });
     }
 
-    pub fn take(&self) -> Found {
+    pub fn take(&self) -> UnmanagedObjects {
         self.with(std::mem::take)
     }
 
-    fn with<T>(&self, act: impl FnOnce(&mut Found) -> T) -> T {
+    fn with<T>(&self, act: impl FnOnce(&mut UnmanagedObjects) -> T) -> T {
         act(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

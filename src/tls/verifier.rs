@@ -49,12 +49,12 @@ pub enum Dialect {
 
 #[derive(Debug)]
 pub(super) struct Verifier {
-    check: Check,
+    check: Verification,
     provider: Arc<CryptoProvider>,
 }
 
 #[derive(Debug)]
-enum Check {
+enum Verification {
     None,
     System(rustls_platform_verifier::Verifier),
     Only { authorities: Authorities, anchors: Vec<CertificateDer<'static>>, chains: Arc<WebPkiServerVerifier> },
@@ -68,9 +68,9 @@ pub fn parse(certificate: &CertificateDer) -> Result<Certificate, Error> {
 impl Verifier {
     pub fn new(trust: Trust, provider: Arc<CryptoProvider>) -> Result<Self, Diagnostic> {
         let check = match trust {
-            Trust::Anyone => Check::None,
+            Trust::Anyone => Verification::None,
             Trust::System => {
-                Check::System(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(|_| {
+                Verification::System(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(|_| {
                     Diagnostic::new("this system has no certificate authorities")
                         .hint("install ca-certificates, or name the server's authority")
                 })?)
@@ -84,7 +84,7 @@ impl Verifier {
                     .enforce_revocation_expiration()
                     .build()
                     .map_err(|error| Diagnostic::new(format!("the CA or its revocation list is unusable: {error}")))?;
-                Check::Only { authorities, anchors, chains }
+                Verification::Only { authorities, anchors, chains }
             }
         };
         Ok(Self { check, provider })
@@ -144,9 +144,11 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         use CertificateError::{NotValidForName, NotValidForNameContext};
         let (authorities, anchors, chains) = match &self.check {
-            Check::None => return Ok(ServerCertVerified::assertion()),
-            Check::System(system) => return system.verify_server_cert(certificate, intermediates, name, ocsp, now),
-            Check::Only { authorities, anchors, chains } => (authorities, anchors, chains),
+            Verification::None => return Ok(ServerCertVerified::assertion()),
+            Verification::System(system) => {
+                return system.verify_server_cert(certificate, intermediates, name, ocsp, now);
+            }
+            Verification::Only { authorities, anchors, chains } => (authorities, anchors, chains),
         };
         // A server's own certificate may stand in for its authority.
         let is_pinned = authorities.revocations.is_empty() && anchors.iter().any(|anchor| anchor == certificate);

@@ -8,7 +8,7 @@ use reconcile::{
     plan::FieldValue,
     rollout::{
         Ask, Assignment, Candidate, Coverage, Demand, Fitness, Look, Member, Observation, Policy, RolloutOptions,
-        Sample, Subject,
+        Sample, Writable,
     },
 };
 
@@ -101,7 +101,7 @@ pub fn scan(world: &World, store: &Store, request: &Request, run: &RunId) -> Sca
         if values.is_empty() || is_held(world, number) || !(is_read || holds_up_stages) {
             continue;
         }
-        let mut subject = None;
+        let mut writable = None;
         if let Some(live) = live.filter(|_| is_selected) {
             let plan = Plan { number, uid: live.uid.clone(), from: live.values, to: asked };
             let approval = store.approvals.get(&number).filter(|approval| !approval.has_lapsed(world.now));
@@ -111,7 +111,7 @@ pub fn scan(world: &World, store: &Store, request: &Request, run: &RunId) -> Sca
             if !is_busy && (is_approved || !request.needs_approval) {
                 let is_failing = member.is_some_and(|member| member.failure.is_some() || member.trouble().is_some());
                 let read = subject_of(world, &plan);
-                subject = Some(if is_rollback { read.for_rollback(is_failing) } else { read });
+                writable = Some(if is_rollback { read.for_rollback(is_failing) } else { read });
                 approved.extend(is_approved.then_some(number));
                 plans.insert(number, plan);
             }
@@ -125,7 +125,7 @@ pub fn scan(world: &World, store: &Store, request: &Request, run: &RunId) -> Sca
             stage,
             opening,
             is_left_to_others: false,
-            subject,
+            writable,
         });
     }
 
@@ -165,11 +165,11 @@ pub fn is_held(world: &World, number: usize) -> bool {
     world.instances[number].is_held || world.outage(number) == Some(Outage::GivenUp)
 }
 
-pub fn subject_of(world: &World, plan: &Plan) -> Subject {
+pub fn subject_of(world: &World, plan: &Plan) -> Writable {
     static BLIND: LazyLock<Baseline> = LazyLock::new(|| serde_json::from_str(r#"{"is_blind": true}"#).unwrap());
     let (live, health) = (world.object(plan.number).expect("it has been read"), world.health(plan.number));
     let inert = plan.spec_paths().filter(|_| live.is_suspended);
-    Subject {
+    Writable {
         uid: live.uid.clone(),
         generation: Some(live.generation),
         fitness: match health {

@@ -45,16 +45,16 @@ impl Job {
             return Ok(Answer::NotWritten);
         }
 
-        let picked = self.candidate.subject.take().expect("it is writable");
-        let mut subject = scan::subject_of(world, plan);
+        let picked = self.candidate.writable.take().expect("it is writable");
+        let mut writable = scan::subject_of(world, plan);
         if is_rollback {
-            subject = subject.for_rollback(picked.fitness == Fitness::Unhealthy);
+            writable = writable.for_rollback(picked.fitness == Fitness::Unhealthy);
         }
         let is_shut = self.has_window && self.candidate.opening.next_open(now) != Some(now);
-        if is_vetoed || is_shut || subject.fitness != picked.fitness {
+        if is_vetoed || is_shut || writable.fitness != picked.fitness {
             world.tell(format_args!("{} puts #{number} back into its queue", run.id));
             world.tally.count_if(is_vetoed, Case::Veto);
-            return Ok(Answer::Requeued(Candidate { subject: Some(subject), ..self.candidate }.into()));
+            return Ok(Answer::Requeued(Candidate { writable: Some(writable), ..self.candidate }.into()));
         }
 
         let is_lost = !referee.is_calm && world.one_in(15);
@@ -69,6 +69,6 @@ impl Job {
         if is_lost {
             world.tell(format_args!("{} gets no answer about #{number}", run.id));
         }
-        Ok(if is_lost { Answer::Lost } else { Answer::Landed(subject.baseline) })
+        Ok(if is_lost { Answer::Lost } else { Answer::Landed(writable.baseline) })
     }
 }

@@ -175,8 +175,8 @@ impl Apply<'_> {
             // A halt that this run may be about to end is no news yet.
             self.draw_halts(page, |service| self.args.diff || service.work.forecast.instances() == 0);
             report::run::summary(page, review.outcomes(), "to update");
-            if review.only_marked() > 0 {
-                let instances = text::count(review.only_marked(), "instance");
+            if review.only_annotated() > 0 {
+                let instances = text::count(review.only_annotated(), "instance");
                 page.note(&format!(
                     "{instances} with nothing to restore will be marked, so that no run applies the change again"
                 ));
@@ -201,7 +201,7 @@ impl Apply<'_> {
         if approvable.is_empty() {
             return match () {
                 () if !self.dismissals().is_empty() => question::confirm(app, patience, "Dismiss them?").await,
-                () if self.review.only_marked() > 0 => question::confirm(app, patience, "Mark them?").await,
+                () if self.review.only_annotated() > 0 => question::confirm(app, patience, "Mark them?").await,
                 () => true,
             };
         }

@@ -74,7 +74,7 @@ enum Stop {
 }
 
 /// What was done.
-struct Account {
+struct Deletions {
     run: RunId,
     backup: PathBuf,
     /// In the order of the targets.
@@ -129,24 +129,24 @@ async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Stop> {
     if app.ui.is_json {
         app.ui.json(&document(&targets, &result));
     }
-    let Some(account) = result? else { return Ok(Exit::Fine) };
-    app.ui.result(|page| report::force_delete::summary(page, &targets, &account.removals));
-    let failures = targets.iter().zip(account.removals);
+    let Some(deletions) = result? else { return Ok(Exit::Fine) };
+    app.ui.result(|page| report::force_delete::summary(page, &targets, &deletions.removals));
+    let failures = targets.iter().zip(deletions.removals);
     let failures = failures.filter_map(|(target, removal)| Some(about(&targets, target, removal.result.err()?)));
-    let failures: Vec<_> = failures.chain(account.unrecorded).collect();
+    let failures: Vec<_> = failures.chain(deletions.unrecorded).collect();
     failures.iter().for_each(|failure| app.ui.error(failure));
     Ok(if failures.is_empty() { Exit::Fine } else { Exit::Trouble })
 }
 
-fn document(targets: &[DeletionTarget], result: &Result<Option<Account>, Stop>) -> serde_json::Value {
-    let (account, obstacle) = match result {
-        Ok(account) => (account.as_ref(), account.as_ref().and_then(|account| account.unrecorded.as_ref())),
+fn document(targets: &[DeletionTarget], result: &Result<Option<Deletions>, Stop>) -> serde_json::Value {
+    let (deletions, obstacle) = match result {
+        Ok(deletions) => (deletions.as_ref(), deletions.as_ref().and_then(|deletions| deletions.unrecorded.as_ref())),
         Err(Stop::Declined(why) | Stop::Failed(why)) => (None, Some(why)),
     };
     let instances = targets.iter().enumerate().map(|(index, target)| {
-        report::force_delete::target_json(target, account.map(|account| &account.removals[index]), obstacle)
+        report::force_delete::target_json(target, deletions.map(|deletions| &deletions.removals[index]), obstacle)
     });
-    let (run, backup) = account.map(|account| (&account.run, &account.backup)).unzip();
+    let (run, backup) = deletions.map(|deletions| (&deletions.run, &deletions.backup)).unzip();
     json!({"version": json::VERSION, "run": run, "backup": backup, "instances": instances.collect::<Vec<_>>()})
 }
 
@@ -212,7 +212,7 @@ async fn remove(
     session: &mut Session<'_>,
     scanner: &Scanner,
     shown: &[DeletionTarget<'_>],
-) -> Result<Account, Stop> {
+) -> Result<Deletions, Stop> {
     let mut targets = Vec::new();
     for (target, newer) in shown.iter().zip(join_all(shown.iter().map(|target| target.read_again(scanner))).await) {
         targets.push(newer.map_err(|why| Stop::Failed(about(shown, target, why)))?);
@@ -238,7 +238,7 @@ async fn remove(
         join_all(targets.iter().map(delete)).await
     };
     let (removals, unrecorded) = journaled(session, &targets, deleting).await.map_err(Stop::Declined)?;
-    Ok(Account { run, backup, removals, unrecorded })
+    Ok(Deletions { run, backup, removals, unrecorded })
 }
 
 /// Records the run around `deleting`, which does not start unless that is possible. Also returns why

@@ -19,12 +19,12 @@ const V1_BETA: &str = "client.authentication.k8s.io/v1beta1";
 #[serde(rename_all = "camelCase")]
 struct ExecCredential {
     api_version: String,
-    status: Status,
+    status: ExecCredentialStatus,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+struct ExecCredentialStatus {
     token: Option<String>,
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,
@@ -76,7 +76,8 @@ pub(super) async fn run(plugin: &ExecConfig, has_terminal: bool) -> Result<Issue
     if credential.api_version != api_version {
         return Err(failed(&format!("answers in another apiVersion than {api_version}, which the kubeconfig names")));
     }
-    let Status { token, client_certificate_data, client_key_data, expiration_timestamp } = credential.status;
+    let ExecCredentialStatus { token, client_certificate_data, client_key_data, expiration_timestamp } =
+        credential.status;
     let [token, certificate, key] =
         [token, client_certificate_data, client_key_data].map(|text| text.filter(|text| !text.is_empty()));
     let identity = match (certificate, key) {

@@ -46,7 +46,7 @@ pub struct Authenticated {
 
 pub struct Login {
     source: CredentialSource,
-    state: Mutex<State>,
+    state: Mutex<LoginState>,
 }
 
 pub(super) struct CredentialSource {
@@ -56,7 +56,7 @@ pub(super) struct CredentialSource {
     pub patience: Duration,
 }
 
-struct State {
+struct LoginState {
     session: Arc<Authenticated>,
     last_failure: Option<(Instant, Diagnostic)>,
 }
@@ -64,7 +64,7 @@ struct State {
 impl Login {
     pub(super) async fn start(source: CredentialSource) -> Result<Self, Diagnostic> {
         let session = source.session(None).await?;
-        Ok(Self { source, state: Mutex::new(State { session, last_failure: None }) })
+        Ok(Self { source, state: Mutex::new(LoginState { session, last_failure: None }) })
     }
 
     /// The session for the next request.

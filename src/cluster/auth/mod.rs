@@ -32,17 +32,17 @@ pub struct AuthConfig {
 }
 
 #[derive(Clone)]
-enum Access {
+enum CredentialPlace {
     Context(String),
     Stored(SecretString),
     Impossible(Diagnostic),
 }
 
-type Connection = Result<Arc<Cluster>, Diagnostic>;
+type Connected = Result<Arc<Cluster>, Diagnostic>;
 
 pub struct ControlPlanes {
     auth: Arc<AuthConfig>,
-    known: BTreeMap<Arc<str>, (Access, OnceCell<Connection>)>,
+    known: BTreeMap<Arc<str>, (CredentialPlace, OnceCell<Connected>)>,
 }
 
 impl ControlPlanes {
@@ -50,20 +50,24 @@ impl ControlPlanes {
         let mut known = BTreeMap::new();
         for ControlPlaneRow { name, credentials } in rows {
             let access = match (known.get(&name), credentials) {
-                (Some(Access::Stored(first)), Some(second)) if first.expose_secret() == second.expose_secret() => {
+                (Some(CredentialPlace::Stored(first)), Some(second))
+                    if first.expose_secret() == second.expose_secret() =>
+                {
                     continue;
                 }
-                (Some(_), _) => Access::Impossible(
+                (Some(_), _) => CredentialPlace::Impossible(
                     Diagnostic::new("the portal has two control planes of this name")
                         .hint("make queries.control_planes return each name once"),
                 ),
-                (None, Some(credentials)) => Access::Stored(credentials),
-                (None, None) => Access::Impossible(no_credentials(&name)),
+                (None, Some(credentials)) => CredentialPlace::Stored(credentials),
+                (None, None) => CredentialPlace::Impossible(no_credentials(&name)),
             };
             known.insert(name, access);
         }
         known.extend(
-            auth.contexts.iter().map(|(name, context)| (name.as_str().into(), Access::Context(context.clone()))),
+            auth.contexts
+                .iter()
+                .map(|(name, context)| (name.as_str().into(), CredentialPlace::Context(context.clone()))),
         );
         let known = known.into_iter().map(|(name, access)| (name, (access, OnceCell::new()))).collect();
         Self { auth: auth.into(), known }
@@ -82,7 +86,7 @@ impl ControlPlanes {
         self.known.values().filter_map(|(_, connection)| connection.get()?.as_ref().ok())
     }
 
-    pub async fn connect(&self, name: &str) -> Connection {
+    pub async fn connect(&self, name: &str) -> Connected {
         let about = |diagnostic: Diagnostic| diagnostic.about(format_args!("cannot log in to {name}"));
         let Some((name, (access, connection))) = self.known.get_key_value(name) else {
             return Err(about(no_credentials(name)));
@@ -101,17 +105,17 @@ fn no_credentials(name: &str) -> Diagnostic {
 }
 
 impl AuthConfig {
-    async fn connect(self: Arc<Self>, name: Arc<str>, access: Access) -> Result<Cluster, Diagnostic> {
+    async fn connect(self: Arc<Self>, name: Arc<str>, access: CredentialPlace) -> Result<Cluster, Diagnostic> {
         let Self { is_interactive, limits, .. } = *self;
         let (context, hint) = match access {
-            Access::Impossible(diagnostic) => return Err(diagnostic),
-            Access::Stored(column) => {
+            CredentialPlace::Impossible(diagnostic) => return Err(diagnostic),
+            CredentialPlace::Stored(column) => {
                 // Deriving a key takes long enough to hold up other control planes.
                 let decrypted = tokio::task::spawn_blocking(move || (self.decrypt)(&column));
                 let credentials = decrypted.await.expect("decrypting does not panic")?;
                 (KubeContext::from_portal(credentials), format!("correct the credentials of {name} in the portal"))
             }
-            Access::Context(context) => {
+            CredentialPlace::Context(context) => {
                 let hint = format!("check the context with:\nkubectl --context {context} get --raw /version");
                 (KubeContext::named(&context, &self.kubeconfigs), hint)
             }

@@ -27,7 +27,7 @@ use crate::{cluster::error::describe, model::Diagnostic, tls};
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 
-type Settings = HashMap<String, String>;
+type ProviderConfig = HashMap<String, String>;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Tokens {
@@ -40,7 +40,7 @@ struct Tokens {
 static REPLACED: Mutex<BTreeMap<Tokens, Tokens>> = Mutex::const_new(BTreeMap::new());
 
 pub(super) async fn grant(
-    settings: &Settings,
+    settings: &ProviderConfig,
     user: &UserPlace,
     refused: Option<&SecretString>,
 ) -> Result<Issued, Diagnostic> {
@@ -62,7 +62,7 @@ pub(super) async fn grant(
 }
 
 /// From the file as it is now, since kubectl may have renewed them meanwhile.
-fn read_tokens(settings: &Settings, user: &UserPlace) -> Tokens {
+fn read_tokens(settings: &ProviderConfig, user: &UserPlace) -> Tokens {
     let mut file = kubeconfig::read(&user.file).unwrap_or_default();
     let at_start = json!(settings);
     let is_same_client = |now: &&mut Value| ["idp-issuer-url", "client-id"].iter().all(|key| now[key] == at_start[key]);
@@ -110,7 +110,7 @@ fn expiry(id_token: &str) -> Option<Timestamp> {
     Timestamp::from_second(seconds as i64).ok()?.checked_sub(EXPIRY_MARGIN).ok()
 }
 
-async fn refresh(settings: &Settings, refresh_token: &str) -> Result<Tokens, String> {
+async fn refresh(settings: &ProviderConfig, refresh_token: &str) -> Result<Tokens, String> {
     if refresh_token.is_empty() {
         return Err("the kubeconfig has no refresh-token".into());
     }
@@ -149,7 +149,7 @@ async fn refresh(settings: &Settings, refresh_token: &str) -> Result<Tokens, Str
     })
 }
 
-async fn ask(settings: &Settings, request: http::Result<Request<Vec<u8>>>) -> Result<Value, String> {
+async fn ask(settings: &ProviderConfig, request: http::Result<Request<Vec<u8>>>) -> Result<Value, String> {
     let is_https = |request: &Request<_>| request.uri().scheme_str() == Some("https");
     let mut request =
         request.ok().filter(is_https).ok_or("idp-issuer-url and its token endpoint must be https:// URLs")?;

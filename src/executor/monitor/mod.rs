@@ -32,9 +32,9 @@ use crate::{
 };
 
 /// A control plane and a kind.
-type Group = (Arc<str>, Arc<Kind>);
+type KindOnPlane = (Arc<str>, Arc<Kind>);
 /// The members that are looked at together.
-type Rounds = BTreeMap<(Group, Lane), Vec<InstanceId>>;
+type Rounds = BTreeMap<(KindOnPlane, Lane), Vec<InstanceId>>;
 
 pub struct Monitor<'a> {
     context: RunContext<'a>,
@@ -44,11 +44,11 @@ pub struct Monitor<'a> {
     objects: Objects<'a>,
     events: RefCell<Option<mpsc::UnboundedReceiver<Update>>>,
     /// The paced lanes in which a round is under way.
-    busy: RefCell<HashSet<(Group, Lane)>>,
+    busy: RefCell<HashSet<(KindOnPlane, Lane)>>,
     wake: Notify,
 }
 
-fn group_of(id: &InstanceId) -> Group {
+fn group_of(id: &InstanceId) -> KindOnPlane {
     (id.control_plane.clone(), id.kind.clone())
 }
 
@@ -165,7 +165,7 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    async fn round(&self, group: Group, lane: Lane, ids: Vec<InstanceId>) {
+    async fn round(&self, group: KindOnPlane, lane: Lane, ids: Vec<InstanceId>) {
         let began = Instant::now();
         let api = self.context.scanner.api(&ids[0]).await;
         let objects = match &api {

@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Group, group_of};
+use super::{KindOnPlane, group_of};
 use crate::{
     cluster::{Api, Error, Update, Watch},
     executor::RunContext,
@@ -34,7 +34,7 @@ struct Cached {
 pub struct Objects<'a> {
     context: RunContext<'a>,
     cache: RefCell<HashMap<InstanceId, Cached>>,
-    watches: RefCell<HashMap<Group, Watch>>,
+    watches: RefCell<HashMap<KindOnPlane, Watch>>,
     events: mpsc::UnboundedSender<Update>,
     /// By control plane.
     next_read: RefCell<HashMap<Arc<str>, Instant>>,

@@ -57,15 +57,15 @@ impl Subject {
 }
 
 pub fn read(live: &Object, status: &Value, signs: &mut Signs) {
-    Reader { live, signs }.read(status, "status", Subject::Whole, 1);
+    FieldReader { live, signs }.read(status, "status", Subject::Whole, 1);
 }
 
-struct Reader<'a> {
+struct FieldReader<'a> {
     live: &'a Object,
     signs: &'a mut Signs,
 }
 
-impl Reader<'_> {
+impl FieldReader<'_> {
     fn read(&mut self, parent: &Value, path: &str, subject: Subject, depth: usize) {
         // A few kinds have one word for their whole status.
         if let Some(word) = parent.as_str().filter(|_| depth == 1) {

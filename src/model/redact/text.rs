@@ -22,7 +22,7 @@ pub struct FoundSecrets<'a> {
 }
 
 pub fn find(text: &str, style: Style) -> FoundSecrets<'_> {
-    let mut reader = Reader {
+    let mut reader = TextReader {
         text,
         style,
         has_end_tags: text.contains("</"),
@@ -45,7 +45,7 @@ pub fn find(text: &str, style: Style) -> FoundSecrets<'_> {
     found
 }
 
-struct Reader<'a> {
+struct TextReader<'a> {
     text: &'a str,
     style: Style,
     /// Without any, `<password>` is a placeholder, and no XML element.
@@ -59,7 +59,7 @@ struct Reader<'a> {
     awaits: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> TextReader<'a> {
     fn range(&self, part: &str) -> Range<usize> {
         let start = part.as_ptr().addr() - self.text.as_ptr().addr();
         start..start + part.len()

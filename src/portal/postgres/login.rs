@@ -30,7 +30,7 @@ const MAX_MESSAGE_BYTES: usize = 64 * 1024;
 const METHODS: [&str; 7] = ["password", "md5", "scram-sha-256", "none", "gss", "sspi", "oauth"];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Binding {
+enum BindingMode {
     Disable,
     Prefer,
     Require,
@@ -41,7 +41,7 @@ pub struct Account {
     pub database: String,
     application_name: String,
     options: Option<String>,
-    binding: Binding,
+    binding: BindingMode,
     methods: Vec<&'static str>,
 }
 
@@ -52,14 +52,15 @@ impl Account {
     pub fn new(parameters: &Parameters) -> Result<Self, Diagnostic> {
         let user = parameters.get("user").map(str::to_owned).or_else(|| whoami::username().ok());
         let user = user.ok_or_else(|| invalid("it names no user"))?;
-        let bindings = [("disable", Binding::Disable), ("prefer", Binding::Prefer), ("require", Binding::Require)];
+        let bindings =
+            [("disable", BindingMode::Disable), ("prefer", BindingMode::Prefer), ("require", BindingMode::Require)];
         let application_name = parameters.get("application_name").or(parameters.get("fallback_application_name"));
         Ok(Self {
             database: parameters.get("dbname").unwrap_or(&user).to_owned(),
             user,
             application_name: application_name.unwrap_or("reconcile").to_owned(),
             options: parameters.get("options").map(str::to_owned),
-            binding: parameters.choice("channel_binding", &bindings)?.unwrap_or(Binding::Prefer),
+            binding: parameters.choice("channel_binding", &bindings)?.unwrap_or(BindingMode::Prefer),
             methods: parameters.get("require_auth").map_or(Ok(METHODS.into()), allowed_methods)?,
         })
     }
@@ -117,16 +118,16 @@ impl Account {
         password: &[u8],
     ) -> Result<(), ConnectError> {
         let is_offered = |wanted| offer.mechanisms().any(|mechanism| Ok(mechanism == wanted));
-        let (mechanism, binding) = match exchange.socket.channel_binding().filter(|_| self.binding != Binding::Disable)
-        {
-            Some(digest) if is_offered(SCRAM_SHA_256_PLUS)? => {
-                (SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(digest))
-            }
-            _ if !is_offered(SCRAM_SHA_256)? => return Err(unsupported_method()),
-            // This lets the server notice if someone has struck its offer to bind.
-            Some(_) => (SCRAM_SHA_256, ChannelBinding::unrequested()),
-            None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
-        };
+        let (mechanism, binding) =
+            match exchange.socket.channel_binding().filter(|_| self.binding != BindingMode::Disable) {
+                Some(digest) if is_offered(SCRAM_SHA_256_PLUS)? => {
+                    (SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(digest))
+                }
+                _ if !is_offered(SCRAM_SHA_256)? => return Err(unsupported_method()),
+                // This lets the server notice if someone has struck its offer to bind.
+                Some(_) => (SCRAM_SHA_256, ChannelBinding::unrequested()),
+                None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
+            };
         self.allow("scram-sha-256", mechanism == SCRAM_SHA_256_PLUS)?;
         let mut scram = ScramSha256::new(password, binding);
         exchange.send(|out| frontend::sasl_initial_response(mechanism, scram.message(), out)).await?;
@@ -141,7 +142,7 @@ impl Account {
 
     /// Asked before anything of the password is sent.
     fn allow(&self, method: &str, is_bound: bool) -> Result<(), ConnectError> {
-        let diagnostic = if self.binding == Binding::Require && !is_bound {
+        let diagnostic = if self.binding == BindingMode::Require && !is_bound {
             Diagnostic::new("channel_binding=require, and the server offers no channel binding")
                 .hint("it takes TLS and scram-sha-256 on the server; or write sslmode=verify-full in its place")
         } else if !self.methods.contains(&method) {

@@ -27,9 +27,9 @@ const NEXT_HOST_AFTER: Duration = Duration::from_secs(10);
 
 /// A database and the way to log in to it. It displays without its password.
 #[derive(Clone)]
-pub struct Server(Arc<Settings>);
+pub struct Server(Arc<ServerSettings>);
 
-struct Settings {
+struct ServerSettings {
     endpoints: Vec<Endpoint>,
     login: Account,
     password: Option<SecretString>,
@@ -38,12 +38,12 @@ struct Settings {
     tcp: TcpOptions,
     timeout: Option<Duration>,
     /// From `target_session_attrs`, in the order of preference.
-    wanted: &'static [Session],
+    wanted: &'static [SessionAttrs],
     is_shuffled: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Session {
+enum SessionAttrs {
     Any,
     ReadWrite,
     ReadOnly,
@@ -51,13 +51,13 @@ enum Session {
     Standby,
 }
 
-const SESSIONS: [(&str, &[Session]); 6] = [
-    ("any", &[Session::Any]),
-    ("read-write", &[Session::ReadWrite]),
-    ("read-only", &[Session::ReadOnly]),
-    ("primary", &[Session::Primary]),
-    ("standby", &[Session::Standby]),
-    ("prefer-standby", &[Session::Standby, Session::Any]),
+const SESSIONS: [(&str, &[SessionAttrs]); 6] = [
+    ("any", &[SessionAttrs::Any]),
+    ("read-write", &[SessionAttrs::ReadWrite]),
+    ("read-only", &[SessionAttrs::ReadOnly]),
+    ("primary", &[SessionAttrs::Primary]),
+    ("standby", &[SessionAttrs::Standby]),
+    ("prefer-standby", &[SessionAttrs::Standby, SessionAttrs::Any]),
 ];
 
 enum ConnectError {
@@ -105,7 +105,7 @@ impl Server {
             Some(seconds) => (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs().into())),
             None => (endpoints.len() > 1).then_some(NEXT_HOST_AFTER),
         };
-        Ok(Self(Arc::new(Settings {
+        Ok(Self(Arc::new(ServerSettings {
             endpoints,
             login: Account::new(&parameters)?,
             password: parameters.get("password").map(Into::into),
@@ -113,7 +113,7 @@ impl Server {
             ssl: Ssl::new(&parameters)?,
             tcp: TcpOptions::new(&parameters)?,
             timeout,
-            wanted: parameters.choice("target_session_attrs", &SESSIONS)?.unwrap_or(&[Session::Any]),
+            wanted: parameters.choice("target_session_attrs", &SESSIONS)?.unwrap_or(&[SessionAttrs::Any]),
             is_shuffled: parameters.choice("load_balance_hosts", &[("disable", false), ("random", true)])?
                 == Some(true),
         })))
@@ -151,9 +151,9 @@ impl Server {
     }
 }
 
-impl Settings {
+impl ServerSettings {
     /// Tries each of the host's addresses.
-    async fn connect_to(&self, endpoint: &Endpoint, wanted: Session) -> Result<PgConnection, ConnectError> {
+    async fn connect_to(&self, endpoint: &Endpoint, wanted: SessionAttrs) -> Result<PgConnection, ConnectError> {
         let mut routes = endpoint.routes().await?;
         if self.is_shuffled {
             fastrand::shuffle(&mut routes);
@@ -215,7 +215,7 @@ impl Settings {
     }
 }
 
-impl Session {
+impl SessionAttrs {
     async fn check(self, connection: &mut PgConnection) -> Result<(), ConnectError> {
         let (condition, otherwise) = match self {
             Self::Any => return Ok(()),

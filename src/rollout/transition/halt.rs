@@ -21,7 +21,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{set_target, trial::conclude_trial, update};
+use super::{canary::conclude_canary, set_target, update};
 use crate::{
     model::{InstanceId, RunId},
     plan::FieldValue,
@@ -47,7 +47,7 @@ pub(super) fn fail(rollout: &mut Rollout, id: &InstanceId, cause: String, max_fa
     // A canary that was unhealthy before halts nothing, and blocks only what it was trying.
     if let Some(member) = rollout.member(id).filter(|it| it.write.was_unhealthy && it.write.role == Role::Canary) {
         let blocked = TargetState::Blocked(Block::Failure(id.clone()));
-        conclude_trial(rollout, &member.write.values.clone(), &blocked, &blocked, now);
+        conclude_canary(rollout, &member.write.values.clone(), &blocked, &blocked, now);
     }
 }
 

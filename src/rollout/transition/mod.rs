@@ -1,9 +1,9 @@
 //! Every way in which a rollout's record changes.
 //!
-//! `halt` has the failures and blocks, and `trial` has what a pass proves.
+//! `halt` has the failures and blocks, and `canary` has what a pass proves.
 
+mod canary;
 mod halt;
-mod trial;
 
 use jiff::Timestamp;
 
@@ -80,7 +80,7 @@ pub fn apply(rollout: &mut Rollout, event: Event, now: Timestamp) {
         Event::Judged { id, verdict, max_failures } => judge(rollout, id, verdict, max_failures, now),
         Event::RolledBack { run, values, restores } => halt::roll_back(rollout, run, values, restores, now),
         Event::Dismissed { shown_at } => halt::dismiss(rollout, shown_at, now),
-        Event::UnverifiedAllowed => trial::allow_unverified(rollout, now),
+        Event::UnverifiedAllowed => canary::allow_unverified(rollout, now),
         Event::Ended => end(rollout),
     }
 }
@@ -98,8 +98,8 @@ fn judge(rollout: &mut Rollout, id: &InstanceId, verdict: Verdict, max_failures:
         Transition::Reopen { trouble, relapses } => {
             update(rollout, id, |member| member.state = MemberState::Pending { since: now, trouble, relapses });
         }
-        Transition::Pass { holds, restarts } => trial::pass(rollout, id, &holds, Some(restarts), now),
-        Transition::LeaveUnverified { why, holds } => trial::leave_unverified(rollout, id, why, &holds, now),
+        Transition::Pass { holds, restarts } => canary::pass(rollout, id, &holds, Some(restarts), now),
+        Transition::LeaveUnverified { why, holds } => canary::leave_unverified(rollout, id, why, &holds, now),
         Transition::Settle(why) => update(rollout, id, |member| member.state = MemberState::Settled(why)),
         Transition::Fail(cause) => halt::fail(rollout, id, cause, max_failures, now),
         Transition::Drop => rollout.members.set(id, None),

@@ -26,13 +26,13 @@ const REFUSALS: usize = 16;
 /// What a run has learnt about one kind on one control plane.
 #[derive(Default)]
 pub struct Access {
-    known: Mutex<Known>,
+    known: Mutex<Permissions>,
     /// When the next paced list of everything may start. Held while one is being read.
     rested: tokio::sync::Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
-struct Known {
+struct Permissions {
     may_list_all: Option<bool>,
     /// How many objects that list has, or at least has.
     size: usize,
@@ -41,7 +41,7 @@ struct Known {
     has_any_grant: bool,
 }
 
-impl Known {
+impl Permissions {
     fn is_refused(&self, namespace: &str) -> bool {
         self.may_read.get(namespace) == Some(&false) || (!self.has_any_grant && self.may_read.len() >= REFUSALS)
     }

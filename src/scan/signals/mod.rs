@@ -30,7 +30,7 @@ use crate::{
 /// One for a whole run: it remembers what each role may not read, and keeps the pace of all calls.
 #[derive(Default)]
 pub struct SignalReader {
-    control_planes: Mutex<HashMap<Arc<str>, Arc<ControlPlane>>>,
+    control_planes: Mutex<HashMap<Arc<str>, Arc<PlaneAccess>>>,
     prober: Prober,
 }
 
@@ -43,7 +43,7 @@ pub struct Reading {
 }
 
 #[derive(Default)]
-struct ControlPlane {
+struct PlaneAccess {
     pace: Pace,
     pods: Access,
     composites: Mutex<HashMap<Kind, Arc<Access>>>,

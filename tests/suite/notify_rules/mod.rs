@@ -163,13 +163,13 @@ fn the_logbook_stays_small_and_is_left_alone_while_nothing_changes() {
         let mut team = Team::of(2000);
         (0..2000).for_each(|number| team.set(number, state));
         assert_heard(&team.runs(4), &[expected]);
-        let before = team.logbook.clone();
+        let before = team.log.clone();
         assert_heard(&team.runs(1), &[]);
-        assert!(team.logbook == before && team.size() < 600, "{}", json!(team.logbook));
+        assert!(team.log == before && team.size() < 600, "{}", json!(team.log));
 
         team.fleet.clear();
         team.runs(1);
-        assert!(team.size() < 70, "{}", json!(team.logbook));
+        assert!(team.size() < 70, "{}", json!(team.log));
     }
 }
 
@@ -179,8 +179,8 @@ fn runs_that_cannot_start_are_told_even_if_another_job_can() {
     let mut heard = Vec::new();
     for _ in 0..9 {
         team.now += 5 * MINUTE;
-        team.logbook.follow_start("--control-plane zone-a", Some(&failure), team.now);
-        team.logbook.follow_start("--control-plane zone-b", None, team.now);
+        team.log.follow_start("--control-plane zone-a", Some(&failure), team.now);
+        team.log.follow_start("--control-plane zone-b", None, team.now);
         heard.push(team.deliver().len());
     }
     assert_eq!(heard, [0, 0, 0, 1, 0, 0, 0, 0, 0]);
@@ -190,9 +190,9 @@ fn runs_that_cannot_start_are_told_even_if_another_job_can() {
 fn a_message_goes_to_one_run_at_a_time_and_outlives_that_run() {
     let mut team = Team::of(2);
     team.start(0..2, "15.0.0");
-    team.logbook.follow_rollouts(&team.rollouts, &Vec::from_iter(team.fleet.values()), team.now);
-    assert_eq!(team.logbook.claim(team.now).len(), 1);
-    assert_eq!(team.logbook.claim(team.now + MINUTE).len(), 0);
+    team.log.follow_rollouts(&team.rollouts, &Vec::from_iter(team.fleet.values()), team.now);
+    assert_eq!(team.log.claim(team.now).len(), 1);
+    assert_eq!(team.log.claim(team.now + MINUTE).len(), 0);
     assert_heard(&team.runs(9), &["This message is late. It dates from 2027-03-01 00:00 UTC."]);
 }
 
@@ -280,7 +280,7 @@ fn noisy_week(seed: u64, mut also: impl FnMut(&mut Team, usize)) -> Vec<String> 
         if team.rollouts["codey"].header().start.is_some() {
             team.end();
         }
-        assert!(team.size() < 1000, "{}", json!(team.logbook));
+        assert!(team.size() < 1000, "{}", json!(team.log));
     }
     heard
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use reconcile::{
     model::{Diagnostic, Digest, FieldChange, FieldPath, InstanceId, Kind, Outcome, Row, ServiceName, Source, State},
-    notify::{Findings, Logbook},
+    notify::{Findings, NotificationLog},
     plan::FieldValue,
     rollout::{
         Ask, Demand, Member, MemberState, Role, Rollout, Verdict, Write,
@@ -50,7 +50,7 @@ pub fn needing(number: usize, state: State, version: &str) -> Outcome {
 
 /// One store, and the runs that share it.
 pub struct Team {
-    pub logbook: Logbook,
+    pub log: NotificationLog,
     pub rollouts: BTreeMap<ServiceName, Rollout>,
     pub over_limit: BTreeMap<InstanceId, FieldPath>,
     pub fleet: BTreeMap<usize, Outcome>,
@@ -60,7 +60,7 @@ pub struct Team {
 impl Team {
     pub fn of(instances: usize) -> Self {
         Self {
-            logbook: Logbook::default(),
+            log: NotificationLog::default(),
             rollouts: [("codey".into(), Rollout::default())].into(),
             over_limit: BTreeMap::new(),
             fleet: (0..instances).map(|number| (number, outcome(number, State::InSync))).collect(),
@@ -78,16 +78,16 @@ impl Team {
         let outcomes: Vec<_> = self.fleet.values().filter(|it| it.row.id.control_plane.starts_with(planes)).collect();
         let rows: Vec<Arc<Row>> = self.fleet.values().map(|outcome| outcome.row.clone()).collect();
         let (rollouts, over_limit, now) = (&self.rollouts, &self.over_limit, self.now);
-        self.logbook.follow_rollouts(rollouts, &outcomes, now);
+        self.log.follow_rollouts(rollouts, &outcomes, now);
         let findings = Findings { rollouts, outcomes: &outcomes, over_limit, all_rows: Some(&rows), seen_at: now };
-        self.logbook.follow_leftovers(findings, now);
-        self.logbook.follow_troubles(findings, now);
+        self.log.follow_leftovers(findings, now);
+        self.log.follow_troubles(findings, now);
         self.deliver()
     }
 
     pub fn deliver(&mut self) -> Vec<String> {
-        let claimed = self.logbook.claim(self.now);
-        claimed.iter().for_each(|(number, _)| self.logbook.settle(*number, true));
+        let claimed = self.log.claim(self.now);
+        claimed.iter().for_each(|(number, _)| self.log.settle(*number, true));
         claimed.into_iter().map(|(_, text)| text).collect()
     }
 
@@ -143,6 +143,6 @@ impl Team {
     }
 
     pub fn size(&self) -> usize {
-        json!(self.logbook).to_string().len()
+        json!(self.log).to_string().len()
     }
 }

@@ -6,7 +6,7 @@ use reconcile::{
     health::Baseline,
     rollout::{
         Action, Assignment, Candidate, Coverage, Demand, Driver, Fitness, Forecast, Look, Observation, Policy, Present,
-        Rollout, RolloutOptions, Stage, Subject, Timing, Verdict, Wait,
+        Rollout, RolloutOptions, Stage, Timing, Verdict, Wait, Writable,
         window::{Opening, parse_list},
     },
 };
@@ -18,7 +18,7 @@ fn candidate(text: &str) -> Candidate {
     let words: Vec<_> = text.split(':').collect();
     let has = |word| words.contains(&word);
     let unfit = [("blind", Fitness::NoSignal), ("sick", Fitness::Unhealthy), ("suspended", Fitness::Dormant)];
-    let subject = Subject {
+    let writable = Writable {
         uid: "uid".into(),
         generation: Some(1),
         fitness: unfit.into_iter().find(|(word, _)| has(word)).map_or(Fitness::Healthy, |(_, fitness)| fitness),
@@ -36,7 +36,7 @@ fn candidate(text: &str) -> Candidate {
         values: vec![value(words[1])],
         stage: usize::from(has("prod")),
         opening: Opening::all_of(windows.collect()),
-        subject: (!has("unselected")).then_some(subject),
+        writable: (!has("unselected")).then_some(writable),
     }
 }
 

@@ -29,9 +29,9 @@ const PRIVATE: [&str; 3] = ["RECONCILE_", "PG", "KUBECONFIG"];
 static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 /// A probe and all that it has started. Dropping it kills them, however the wait for them ends.
-struct Group(Pid);
+struct ProcessGroup(Pid);
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // It fails when none is left.
         let _ = kill_process_group(self.0, Signal::KILL);
@@ -74,7 +74,7 @@ pub async fn run(program: &Path, arguments: &[String], folder: &Path) -> Result<
     }
 }
 
-fn start(program: &Path, arguments: &[String], folder: &Path) -> io::Result<(Child, Group, pipe::Receiver)> {
+fn start(program: &Path, arguments: &[String], folder: &Path) -> io::Result<(Child, ProcessGroup, pipe::Receiver)> {
     let (reader, writer) = io::pipe()?;
     let reader = pipe::Receiver::from_owned_fd(reader.into())?;
     let mut command = Command::new(program);
@@ -83,7 +83,7 @@ fn start(program: &Path, arguments: &[String], folder: &Path) -> io::Result<(Chi
     let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true).spawn()?;
     let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).expect("it has not been waited for");
     running.push(leader);
-    Ok((child, Group(leader), reader))
+    Ok((child, ProcessGroup(leader), reader))
 }
 
 /// reconcile's environment without its private variables, and without others that repeat one of their secrets.

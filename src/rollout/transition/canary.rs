@@ -31,7 +31,7 @@ pub(super) fn pass(
     });
 
     let proven = if is_verified { TargetState::Proven } else { TargetState::Waived };
-    conclude_trial(rollout, holds, &proven, &TargetState::Admitted, now);
+    conclude_canary(rollout, holds, &proven, &TargetState::Admitted, now);
     halt::recover(rollout, id, holds, &proven, now);
     if member.write.role == Role::Canary {
         // The values that have waited while it was unverified now get their own canaries.
@@ -66,7 +66,7 @@ pub(super) fn leave_unverified(
     }
     if member.write.role == Role::Canary {
         let unverified = TargetState::Unverified { canary: id.clone(), why: why.clone() };
-        conclude_trial(rollout, values, &unverified, &unverified, now);
+        conclude_canary(rollout, values, &unverified, &unverified, now);
         // The next value's canary would be a second instance that a bad change breaks unseen.
         rollout.targets.edit(|other, target| {
             let is_waiting = target.is_open() && values.iter().any(|value| value.path == other.path);
@@ -93,7 +93,7 @@ pub(super) fn allow_unverified(rollout: &mut Rollout, now: Timestamp) {
 
 /// Gives the untried ones among a canary's values the state `own`. Where only that canary needed a
 /// value, it stood in for the other such values of the path and batch, which get the state `alike`.
-pub(super) fn conclude_trial(
+pub(super) fn conclude_canary(
     rollout: &mut Rollout,
     values: &[FieldValue],
     own: &TargetState,

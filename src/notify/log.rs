@@ -5,28 +5,28 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{rollouts::Told, troubles::Trouble};
+use super::{rollouts::Announced, troubles::Trouble};
 use crate::{
     model::{FieldPath, InstanceId, Outcome, Row, ServiceName, text},
     rollout::Rollout,
 };
 
-/// Each poll of the store reads the logbook, so the oldest messages make way while the chat is down.
+/// Each poll of the store reads the log, so the oldest messages make way while the chat is down.
 const MOST_UNDELIVERED: usize = 20;
 /// After this, the run that took a message is presumed dead.
 const CLAIM: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Logbook {
-    pub(super) rollouts: BTreeMap<ServiceName, Told>,
+pub struct NotificationLog {
+    pub(super) rollouts: BTreeMap<ServiceName, Announced>,
     pub(super) troubles: Vec<Trouble>,
-    outbox: Vec<Message>,
+    outbox: Vec<Notification>,
     last_number: u64,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Message {
+struct Notification {
     number: u64,
     text: String,
     at: Timestamp,
@@ -46,10 +46,10 @@ pub struct Findings<'a> {
     pub seen_at: Timestamp,
 }
 
-impl Logbook {
+impl NotificationLog {
     pub(super) fn post(&mut self, text: String, now: Timestamp) {
         self.last_number += 1;
-        self.outbox.push(Message { number: self.last_number, text, at: now, claimed_until: None });
+        self.outbox.push(Notification { number: self.last_number, text, at: now, claimed_until: None });
     }
 
     /// The number and the text of each message that no other run is delivering, oldest first.
