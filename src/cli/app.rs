@@ -24,7 +24,7 @@ use crate::{
     notify::Webhook,
     portal::{Address, Keyring},
     report::{metrics::Metrics, services},
-    run::{Review, Settings, open_store},
+    run::{Review, Settings},
     store::{Location, StateDir, Store},
 };
 
@@ -154,7 +154,7 @@ impl App {
 
     /// The store alone. With no portal set, the default store shows the runs of all portals.
     pub async fn store(&self) -> Result<Store, Diagnostic> {
-        open_store(self.store_location()?, self.address().ok().as_ref(), self.limits.timeout).await
+        Store::open(self.store_location()?, self.address().ok().as_ref(), self.limits.timeout).await
     }
 
     /// The same, for what belongs to one portal.

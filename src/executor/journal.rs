@@ -7,15 +7,21 @@ use jiff::Timestamp;
 use crate::{
     model::{Change, InstanceId, Outcome},
     plan::{InstancePlan, Planner},
-    store::{Batch, Ending, Entry, Footer, NOT_STARTED, RunHeader, tally},
+    store::{Batch, Ending, Entry, EntryResult, Footer, RunHeader, tally},
 };
 
 pub struct Journal {
     header: RunHeader,
     /// A run that neither writes nor decides anything is not recorded.
     is_recorded: bool,
-    /// Each entry's place, its result so far, and whether it may have been written.
-    entries: HashMap<InstanceId, (usize, String, bool)>,
+    entries: HashMap<InstanceId, Recorded>,
+}
+
+/// What the store has of one entry so far.
+struct Recorded {
+    place: usize,
+    result: EntryResult,
+    may_be_written: bool,
 }
 
 impl Journal {
@@ -49,7 +55,8 @@ impl Journal {
         };
         let place = self.entries.len();
         batch.entry(&self.header.id, place, &entry);
-        self.entries.insert(plan.id().clone(), (place, NOT_STARTED.into(), false));
+        self.entries
+            .insert(plan.id().clone(), Recorded { place, result: EntryResult::NotStarted, may_be_written: false });
     }
 
     pub fn end(&mut self, batch: &mut Batch, outcome: &Outcome, served: Option<Change>) {
@@ -57,16 +64,16 @@ impl Journal {
     }
 
     pub fn set(&mut self, batch: &mut Batch, id: &InstanceId, ending: &Ending) {
-        if let Some((place, result, is_written)) = self.entries.get_mut(id) {
-            batch.ending(&self.header.id, *place, ending);
-            (*result, *is_written) = (ending.result.clone(), ending.written);
+        if let Some(recorded) = self.entries.get_mut(id) {
+            batch.ending(&self.header.id, recorded.place, ending);
+            (recorded.result, recorded.may_be_written) = (ending.result, ending.written);
         }
     }
 
     pub fn finish(&self, batch: &mut Batch, time: Timestamp) {
         if self.is_recorded {
-            let results = tally(self.entries.values().map(|(_, result, _)| result.as_str()));
-            let has_written = self.entries.values().any(|(.., is_written)| *is_written);
+            let results = tally(self.entries.values().map(|recorded| recorded.result));
+            let has_written = self.entries.values().any(|recorded| recorded.may_be_written);
             batch.finish_run(&self.header.id, Footer { time, results, has_written });
         }
     }

@@ -2,6 +2,7 @@
 
 mod backup;
 mod find;
+mod journal;
 mod leftovers;
 mod remaining;
 mod removal;
@@ -9,6 +10,7 @@ mod target;
 
 pub use backup::backup;
 pub use find::find;
+pub use journal::{record_end, record_start};
 pub use removal::{Force, ForceDelete, Removal};
 pub use target::{Deletable, DeletionTarget};
 

@@ -8,13 +8,18 @@ use super::{
     last_set,
 };
 use crate::{
-    model::{State, text},
-    store::{Ending, Listed, Run},
+    model::text,
+    store::{Ending, EntryResult, Listed, Run},
 };
 
+fn in_words(result: EntryResult) -> String {
+    result.name().replace('_', " ")
+}
+
 fn results(run: &Listed) -> String {
-    let counts =
-        run.results.iter().map(|(result, count)| format!("{} {}", text::number(*count), result.replace('_', " ")));
+    let mut counts: Vec<_> = run.results.iter().map(|(result, count)| (in_words(*result), *count)).collect();
+    counts.sort();
+    let counts = counts.iter().map(|(result, count)| format!("{} {result}", text::number(*count)));
     let dismissed = (!run.header.dismissed.is_empty()).then(|| "--retry-failed".to_owned());
     let unfinished = run.finished.is_none().then(|| "not finished".to_owned());
     text::list(dismissed.into_iter().chain(counts).chain(unfinished))
@@ -54,16 +59,15 @@ pub fn run(page: &mut Page, Run { listed, entries, .. }: &Run) {
     }
     for (approved, ending) in entries {
         let Ending { result, reason, health, .. } = ending;
-        let tone = State::ALL.into_iter().find(|state| state.name() == result).map_or(Tone::Note, Tone::of);
+        let tone = match result {
+            EntryResult::State(state) => Tone::of(*state),
+            EntryResult::NotStarted | EntryResult::Deleted => Tone::Note,
+        };
         let detail = reason.as_deref().or(health.map(|health| health.name())).unwrap_or_default();
         page.blank();
         page.prose(
             0,
-            &[
-                (tone, &result.replace('_', " ")),
-                (Tone::Strong, &format!("  {}  ", approved.instance)),
-                (Tone::Plain, detail),
-            ],
+            &[(tone, &in_words(*result)), (Tone::Strong, &format!("  {}  ", approved.instance)), (Tone::Plain, detail)],
         );
         diff::change(page, &approved.change, &|path| last_set::describe([&*approved.last_set].into_iter(), path));
     }

@@ -34,15 +34,9 @@ pub async fn execute(
         return Ok(Finished::default());
     }
     let session = &mut review.session;
-    let header = RunHeader {
-        id: session.run.clone(),
-        started: session.now(),
-        who: review.request.who.clone(),
-        command: if undoes.is_some() { RunKind::Rollback } else { RunKind::Apply },
-        undoes,
-        portal: session.label.clone(),
-        dismissed: review.services.iter().flat_map(|service| service.dismissals.clone()).collect(),
-    };
+    let command = if undoes.is_some() { RunKind::Rollback } else { RunKind::Apply };
+    let dismissed = review.services.iter().flat_map(|service| service.dismissals.clone()).collect();
+    let header = RunHeader { undoes, dismissed, ..session.header(command, review.request.who.clone()) };
     let work = review.services.iter().filter(|service| service.has_work).map(|service| service.work.clone()).collect();
     let setup = Setup {
         scanner: &review.scanner,

@@ -31,5 +31,5 @@ pub use health::{add_pods, add_signals};
 pub use preview::ServicePreview;
 pub use review::{Review, RunRequest};
 pub use scope::{Scope, check_selectors_for_undoing};
-pub use session::{Session, Settings, open_store};
+pub use session::{Session, Settings};
 pub use stopping::stop_runs;

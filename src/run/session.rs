@@ -1,6 +1,6 @@
 //! The portal, the state store and the control planes, opened for one command.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -13,7 +13,7 @@ use crate::{
     portal::{Address, Portal},
     rollout::Policy,
     scan::{Scanner, SignalReader},
-    store::{Clock, Location, Shared, Store},
+    store::{Clock, Location, RunHeader, RunKind, Shared, Store},
 };
 
 pub struct Settings<'a> {
@@ -56,7 +56,7 @@ impl<'a> Session<'a> {
         let names = selectors.exact_names().filter(|_| config.selectors().next().is_none());
         let (opened, store) =
             tokio::join!(Portal::open(&address, &config.file.queries, names.as_deref(), timeout), async {
-                open_store(store?, Some(&address), timeout).await
+                Store::open(store?, Some(&address), timeout).await
             });
         let ((portal, snapshot), rows_failure) = match opened {
             Err(failure) if policy == Policy::Rollback => {
@@ -133,6 +133,12 @@ impl<'a> Session<'a> {
         self.clock.now()
     }
 
+    /// The journal's header for a run that starts now.
+    pub fn header(&self, command: RunKind, who: String) -> RunHeader {
+        let (id, portal) = (self.run.clone(), self.label.clone());
+        RunHeader { id, started: self.now(), who, command, undoes: None, portal, dismissed: Vec::new() }
+    }
+
     pub fn row(&self, id: &InstanceId) -> Option<&Arc<Row>> {
         Row::find(&self.rows, id)
     }
@@ -162,9 +168,4 @@ impl<'a> Session<'a> {
             signals: SignalReader::default(),
         }
     }
-}
-
-/// Without a portal, the default store is opened for all of them.
-pub async fn open_store(location: Location, portal: Option<&Address>, timeout: Duration) -> Result<Store, Diagnostic> {
-    Store::open(location, portal, timeout).await
 }

@@ -13,9 +13,6 @@ use crate::{
     plan::FieldValue,
 };
 
-/// The result of an entry whose write was never begun.
-pub const NOT_STARTED: &str = "not_started";
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RunHeader {
     pub id: RunId,
@@ -60,10 +57,21 @@ pub struct Entry {
 #[derive(Serialize, Deserialize)]
 pub struct EntrySubject(InstanceId, ServiceName, Option<String>);
 
+/// What became of an entry. It is stored as its name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryResult {
+    /// Its write was never begun.
+    NotStarted,
+    /// By force-delete.
+    Deleted,
+    #[serde(untagged)]
+    State(State),
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Ending {
-    /// An instance's state, or `deleted`.
-    pub result: String,
+    pub result: EntryResult,
     pub reason: Option<String>,
     pub health: Option<HealthLabel>,
     /// False only if the change is known not to have been written.
@@ -77,7 +85,7 @@ pub struct Ending {
 pub struct Footer {
     pub time: Timestamp,
     /// How many instances had each result, so that a list of runs need not read their entries.
-    pub results: BTreeMap<String, usize>,
+    pub results: BTreeMap<EntryResult, usize>,
     /// It changed a field, or may have.
     #[serde(default)]
     pub has_written: bool,
@@ -88,7 +96,7 @@ pub struct Listed {
     pub header: RunHeader,
     /// `None` while it is running, and if it was killed.
     pub finished: Option<Timestamp>,
-    pub results: BTreeMap<String, usize>,
+    pub results: BTreeMap<EntryResult, usize>,
 }
 
 pub struct Run {
@@ -111,6 +119,16 @@ impl RunKind {
             Self::Apply => "apply",
             Self::Rollback => "rollback",
             Self::ForceDelete => "force-delete",
+        }
+    }
+}
+
+impl EntryResult {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NotStarted => "not_started",
+            Self::Deleted => "deleted",
+            Self::State(state) => state.name(),
         }
     }
 }
@@ -147,28 +165,29 @@ impl EntrySubject {
 }
 
 impl Ending {
-    pub fn new(result: &str, reason: Option<String>, written: bool) -> Self {
-        Self { result: result.to_owned(), reason, health: None, written, served: None }
+    pub fn new(result: EntryResult, reason: Option<String>, written: bool) -> Self {
+        Self { result, reason, health: None, written, served: None }
     }
 
     /// Stored just before a write. It stands if the run is killed.
     pub fn started() -> Self {
-        Self::new(State::Unknown.name(), Some("no result was recorded, so it may have been written".into()), true)
+        let reason = "no result was recorded, so it may have been written";
+        Self::new(EntryResult::State(State::Unknown), Some(reason.into()), true)
     }
 
     /// Whether its write may still be under way, if its run is alive.
     pub fn is_open(&self) -> bool {
-        self.written && self.result == State::Unknown.name()
+        self.written && self.result == EntryResult::State(State::Unknown)
     }
 
     pub fn not_started() -> Self {
-        Self::new(NOT_STARTED, None, false)
+        Self::new(EntryResult::NotStarted, None, false)
     }
 
     pub fn of(outcome: &Outcome, served: Option<Change>) -> Self {
         let reason = outcome.reason.as_ref().map(|reason| reason.message.clone());
         let health = outcome.health.filter(|_| outcome.is_written);
-        Self { health, served, ..Self::new(outcome.state.name(), reason, outcome.is_written) }
+        Self { health, served, ..Self::new(EntryResult::State(outcome.state), reason, outcome.is_written) }
     }
 }
 
@@ -179,7 +198,7 @@ impl Run {
                 entry.change = served;
             }
         }
-        let results = tally(entries.iter().map(|(_, ending)| ending.result.as_str()));
+        let results = tally(entries.iter().map(|(_, ending)| ending.result));
         Self { listed: Listed { header, finished, results }, entries, damage: None }
     }
 
@@ -189,10 +208,10 @@ impl Run {
     }
 }
 
-pub fn tally<'a>(results: impl Iterator<Item = &'a str>) -> BTreeMap<String, usize> {
+pub fn tally(results: impl Iterator<Item = EntryResult>) -> BTreeMap<EntryResult, usize> {
     let mut counts = BTreeMap::new();
     for result in results {
-        *counts.entry(result.to_owned()).or_default() += 1;
+        *counts.entry(result).or_default() += 1;
     }
     counts
 }

@@ -24,7 +24,7 @@ use error::Unusable;
 pub use files::{StateDir, Versioned, write_atomically};
 pub use history::History;
 use jiff::Timestamp;
-pub use journal::{Ending, Entry, EntrySubject, Footer, Listed, NOT_STARTED, Run, RunHeader, RunKind, tally};
+pub use journal::{Ending, Entry, EntryResult, EntrySubject, Footer, Listed, Run, RunHeader, RunKind, tally};
 pub use listing::Listing;
 pub use location::Location;
 pub use pruning::Pruned;

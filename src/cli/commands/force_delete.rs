@@ -14,13 +14,13 @@ use crate::{
     },
     config::{Selectors, duration, positive_duration},
     force_delete::{self, DeletionTarget, Force, ForceDelete, Removal},
-    model::{Diagnostic, Exit, InstanceName, RunId, State},
+    model::{Diagnostic, Exit, InstanceName, RunId},
     plan::{Goal, Rules},
     report::{self, Tone, json, run::Targets},
     rollout::Policy,
     run::Session,
     scan::{NotLocated, Scanner},
-    store::{Ending, Entry, Footer, RunHeader, RunKind, tally},
+    store::RunKind,
 };
 
 const GRACE: Duration = Duration::from_secs(30);
@@ -237,50 +237,10 @@ async fn remove(
         };
         join_all(targets.iter().map(delete)).await
     };
-    let (removals, unrecorded) = journaled(session, &targets, deleting).await.map_err(Stop::Declined)?;
-    Ok(Deletions { run, backup, removals, unrecorded })
-}
-
-/// Records the run around `deleting`, which does not start unless that is possible. Also returns why
-/// its end could not be recorded.
-async fn journaled(
-    session: &mut Session<'_>,
-    targets: &[DeletionTarget<'_>],
-    deleting: impl Future<Output = Vec<Removal>>,
-) -> Result<(Vec<Removal>, Option<Diagnostic>), Diagnostic> {
-    let parts = targets.iter().enumerate().flat_map(|(owner, target)| target.parts().map(move |part| (owner, part)));
-    let parts: Vec<_> = parts.collect();
-    let (run, started, portal) = (session.run.clone(), session.now(), session.label.clone());
-    let header = RunHeader {
-        id: run.clone(),
-        started,
-        who: who(),
-        command: RunKind::ForceDelete,
-        undoes: None,
-        portal,
-        dismissed: Vec::new(),
-    };
-    let store = session.store_mut()?;
-    let begun = store.update(|_, batch| {
-        batch.begin_run(header);
-        for (place, (owner, part)) in parts.iter().enumerate() {
-            batch.entry(&run, place, &Entry::new(&part.id, &targets[*owner].row, &part.live.uid));
-            batch.ending(&run, place, &Ending::started());
-        }
-    });
-    begun.await?;
-
+    let header = session.header(RunKind::ForceDelete, who());
+    let store = session.store_mut().map_err(Stop::Declined)?;
+    force_delete::record_start(store, header, &targets).await.map_err(Stop::Declined)?;
     let removals = deleting.await;
-    let ending = |(owner, _): &(usize, _)| match &removals[*owner].result {
-        Ok(_) => Ending::new("deleted", None, true),
-        Err(why) => Ending::new(State::Stuck.name(), Some(why.message.clone()), true),
-    };
-    let (endings, time): (Vec<_>, _) = (parts.iter().map(ending).collect(), store.clock().now());
-    let ended = store.update(|_, batch| {
-        endings.iter().enumerate().for_each(|(place, ending)| batch.ending(&run, place, ending));
-        let results = tally(endings.iter().map(|ending| ending.result.as_str()));
-        batch.finish_run(&run, Footer { time, results, has_written: false });
-    });
-    let unrecorded = ended.await.err();
-    Ok((removals, unrecorded))
+    let unrecorded = force_delete::record_end(store, &run, &targets, &removals).await.err();
+    Ok(Deletions { run, backup, removals, unrecorded })
 }
