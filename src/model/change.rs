@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     FieldPath, Object,
@@ -23,6 +23,11 @@ pub enum Source {
 }
 
 impl Source {
+    /// Whether somebody asked for its values, as opposed to their coming along with others.
+    pub fn is_intended(self) -> bool {
+        !matches!(self, Self::Platform | Self::Server)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Hardcoded => "hardcoded",
@@ -47,6 +52,15 @@ pub struct FieldChange {
     /// The field itself, or the paths inside it, that the kind's profile names as public.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub public: Vec<FieldPath>,
+}
+
+/// A [`FieldChange`] as JSON output and saved plans show it.
+#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MaskedChange {
+    pub path: FieldPath,
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+    pub source: Source,
 }
 
 impl FieldChange {
@@ -78,15 +92,13 @@ impl FieldChange {
         }
     }
 
-    /// The field as JSON output and saved plans show it.
-    pub fn to_masked_json(&self) -> Value {
+    pub fn to_masked(&self) -> MaskedChange {
         let [old, new] = self.masked();
-        json!({"path": self.path, "old": old, "new": new, "source": self.source})
+        MaskedChange { path: self.path.clone(), old, new, source: self.source }
     }
 
-    /// Whether somebody asked for this value, as opposed to it coming along with another.
     pub fn is_intended(&self) -> bool {
-        !matches!(self.source, Source::Platform | Source::Server)
+        self.source.is_intended()
     }
 }
 

@@ -22,7 +22,7 @@ mod secret_value;
 pub mod text;
 mod when;
 
-pub use change::{Change, FieldChange, SecretStamp, Source};
+pub use change::{Change, FieldChange, MaskedChange, SecretStamp, Source};
 pub use control_plane::{ControlPlaneRow, Credentials};
 pub use diagnostic::Diagnostic;
 pub use digest::Digest;

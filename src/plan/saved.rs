@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::InstancePlan;
 use crate::{
-    model::{Diagnostic, FieldChange, InstanceId, RunId, Source, State, redact, text},
+    model::{Diagnostic, FieldChange, InstanceId, MaskedChange, RunId, Source, State, redact, text},
     profile::compare,
 };
 
@@ -45,7 +45,7 @@ pub struct Undoes {
 pub struct Reviewed {
     pub instance: InstanceId,
     /// The changes as they were shown, with secrets masked.
-    changes: Vec<Value>,
+    changes: Vec<MaskedChange>,
     /// Of the salt, the object's UID and the real values.
     digest: String,
 }
@@ -103,19 +103,19 @@ impl Reviewed {
     /// Whether the instance has the new values, as far as they were shown.
     fn is_live_on(&self, plan: &InstancePlan) -> bool {
         let Some(detail) = &plan.detail else { return false };
-        let is_live = |change: &Value| {
-            let path = change["path"].as_str().and_then(|path| path.parse().ok());
-            let live = path.and_then(|path| detail.instance.live.get(&path)).unwrap_or(&Value::Null);
-            let is_masked = change["new"].to_string().contains(redact::MASK) && !live.is_null();
-            is_masked || compare::equal(live, &change["new"])
+        let is_live = |change: &MaskedChange| {
+            let live = detail.instance.live.get(&change.path).unwrap_or(&Value::Null);
+            let new = change.new.as_ref().unwrap_or(&Value::Null);
+            let is_masked = new.to_string().contains(redact::MASK) && !live.is_null();
+            is_masked || compare::equal(live, new)
         };
-        self.changes.iter().filter(|change| change["source"] != "server" && change["source"] != "platform").all(is_live)
+        self.changes.iter().filter(|change| change.source.is_intended()).all(is_live)
     }
 
     fn of(plan: &InstancePlan, salt: &str) -> Option<Self> {
         let detail = plan.detail.as_ref().filter(|detail| detail.is_writable)?;
         let change = &plan.outcome.change;
-        let changes = change.fields.iter().map(FieldChange::to_masked_json);
+        let changes = change.fields.iter().map(FieldChange::to_masked);
         let values: Vec<_> = change.fields.iter().map(|field| (&field.path, &field.old, &field.new)).collect();
         let mut real = vec![json!(salt), json!(detail.instance.live.uid), json!(values), json!(change.secrets)];
         real.extend(change.lists.iter().map(|order| json!(order)));

@@ -1,7 +1,6 @@
 //! The steps of `reconcile check`.
 
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::{Page, Tone, json::VERSION};
 use crate::model::{Diagnostic, InstanceId, text};
@@ -18,9 +17,12 @@ pub enum Severity {
     Failed,
 }
 
+#[derive(Serialize)]
 pub struct Check {
+    #[serde(rename = "result")]
     pub severity: Severity,
     pub subject: String,
+    #[serde(flatten)]
     pub message: Diagnostic,
 }
 
@@ -74,9 +76,15 @@ pub fn draw(page: &mut Page, checks: &[Check]) {
     }
 }
 
-pub fn to_json(checks: &[Check]) -> Value {
-    let entries = checks.iter().map(|Check { severity, subject, message }| {
-        json!({"result": severity, "subject": subject, "message": message.message, "hint": message.hint})
-    });
-    json!({"version": VERSION, "ok": !checks.iter().any(Check::has_failed), "checks": entries.collect::<Vec<_>>()})
+#[derive(Serialize)]
+pub struct ChecksDocument<'a> {
+    version: u32,
+    ok: bool,
+    checks: &'a [Check],
+}
+
+impl<'a> ChecksDocument<'a> {
+    pub fn new(checks: &'a [Check]) -> Self {
+        Self { version: VERSION, ok: !checks.iter().any(Check::has_failed), checks }
+    }
 }

@@ -1,16 +1,18 @@
 //! What force-delete shows before and after it acts.
 
+use std::path::Path;
+
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::{
     Page, Tone,
-    instance::{conditions, conditions_json, section},
-    json::identified,
+    instance::{ConditionJson, conditions, conditions_json, section},
+    json::{Identity, VERSION},
 };
 use crate::{
     force_delete::{DeletionTarget, Removal},
-    model::{Diagnostic, text},
+    model::{Diagnostic, RunId, text},
 };
 
 /// Why an instance is stuck, and what force would leave behind.
@@ -74,20 +76,53 @@ pub fn summary(page: &mut Page, targets: &[DeletionTarget], removals: &[Removal]
     section(page, "Left to clean up by hand", &items);
 }
 
-/// Without a `removal` nothing was tried, and `obstacle` may say why.
-pub fn target_json(target: &DeletionTarget, removal: Option<&Removal>, obstacle: Option<&Diagnostic>) -> Value {
-    let live = &target.instance.live;
-    let bindings: Vec<_> = target.bindings.iter().map(|binding| &binding.id.name).collect();
-    let reason = removal.and_then(|removal| removal.result.as_ref().err()).or(obstacle);
-    let fields = json!({
-        "deleting_since": live.deleted_at, "finalizers": live.finalizers, "bindings": bindings,
-        "conditions": conditions_json(live, &target.secrets),
-        "left_running_if_forced": (!target.at_stake.is_empty()).then(|| target.at_stake.join("; ")),
-        "deleted": removal.is_some_and(|removal| removal.result.is_ok()),
-        "reason": reason.map(|why| &why.message),
-        "left_to_clean_up": removal.map(|removal| left_to_clean_up(target, removal)).unwrap_or_default(),
-    });
-    identified(&target.instance.id, fields)
+#[derive(Serialize)]
+pub struct DeletionsDocument<'a> {
+    version: u32,
+    pub run: Option<&'a RunId>,
+    pub backup: Option<&'a Path>,
+    instances: Vec<TargetJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct TargetJson<'a> {
+    #[serde(flatten)]
+    id: Identity<'a>,
+    deleting_since: Option<Timestamp>,
+    finalizers: &'a [String],
+    bindings: Vec<&'a str>,
+    conditions: Vec<ConditionJson>,
+    left_running_if_forced: Option<String>,
+    deleted: bool,
+    reason: Option<&'a str>,
+    left_to_clean_up: Vec<String>,
+}
+
+impl<'a> DeletionsDocument<'a> {
+    /// Without `removals` nothing was tried, and `obstacle` may say why.
+    pub fn new(targets: &'a [DeletionTarget], removals: &'a [Removal], obstacle: Option<&'a Diagnostic>) -> Self {
+        let instances =
+            targets.iter().enumerate().map(|(place, it)| TargetJson::new(it, removals.get(place), obstacle));
+        Self { version: VERSION, run: None, backup: None, instances: instances.collect() }
+    }
+}
+
+impl<'a> TargetJson<'a> {
+    fn new(target: &'a DeletionTarget, removal: Option<&'a Removal>, obstacle: Option<&'a Diagnostic>) -> Self {
+        let live = &target.instance.live;
+        let reason = removal.and_then(|removal| removal.result.as_ref().err()).or(obstacle);
+        Self {
+            id: Identity::from(&target.instance.id),
+            deleting_since: live.deleted_at,
+            finalizers: &live.finalizers,
+            bindings: target.bindings.iter().map(|binding| &*binding.id.name).collect(),
+            conditions: conditions_json(live, &target.secrets),
+            left_running_if_forced: (!target.at_stake.is_empty()).then(|| target.at_stake.join("; ")),
+            deleted: removal.is_some_and(|removal| removal.result.is_ok()),
+            reason: reason.map(|why| why.message.as_str()),
+            left_to_clean_up: removal.map(|removal| left_to_clean_up(target, removal)).unwrap_or_default(),
+        }
+    }
 }
 
 fn left_to_clean_up(target: &DeletionTarget, removal: &Removal) -> Vec<String> {

@@ -38,7 +38,7 @@ pub fn group<'a>(outcomes: impl Iterator<Item = (usize, &'a Outcome)>, grouping:
     let mut likeness = Likeness::default();
     let mut groups = gather(outcomes, GroupedBy::State, |index, outcome| {
         let fields = outcome.change.fields.iter().filter(|_| grouping.shows_changes);
-        let fields: Vec<_> = fields.map(|field| (field.to_masked_json(), field.changes_secret())).collect();
+        let fields: Vec<_> = fields.map(|field| (field.to_masked(), field.changes_secret())).collect();
         let service = (!fields.is_empty()).then(|| outcome.row.service());
         // An outage is one fact, however many instances it hides.
         let alone = (grouping.expand && outcome.state != State::Unknown).then_some(index);

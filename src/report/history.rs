@@ -1,15 +1,18 @@
 //! Past runs.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
 
 use super::{
     Page, Tone, diff,
-    json::{identified, merged},
+    json::{Changes, Identity, VERSION},
     last_set,
 };
 use crate::{
-    model::text,
-    store::{Ending, EntryResult, Listed, Run},
+    model::{HealthLabel, RunId, text},
+    store::{Ending, Entry, EntryResult, Listed, Pruned, Run, RunKind},
 };
 
 fn in_words(result: EntryResult) -> String {
@@ -75,21 +78,91 @@ pub fn run(page: &mut Page, Run { listed, entries, .. }: &Run) {
     page.prose(0, &[(Tone::Plain, &results(listed))]);
 }
 
-pub fn listed_json(run: &Listed) -> Value {
-    let header = &run.header;
-    json!({
-        "id": header.id, "command": header.command, "undoes": header.undoes, "who": header.who,
-        "portal": header.portal, "started": header.started, "finished": run.finished, "summary": run.results,
-        "dismissed": header.dismissed,
-    })
+#[derive(Serialize)]
+pub struct RunsDocument<'a> {
+    version: u32,
+    runs: Vec<RunJson<'a>>,
 }
 
-pub fn run_json(run: &Run) -> Value {
-    let instances = run.entries.iter().map(|(approved, ending)| {
-        let Ending { result, reason, health, written, .. } = ending;
-        let changes: Vec<_> = approved.change.fields.iter().map(|field| last_set::change_json(&approved.last_set, field)).collect();
-        let more = json!({"service": approved.service, "state": result, "reason": reason, "health": health, "written": written, "changes": changes});
-        identified(&approved.instance, more)
-    });
-    merged(listed_json(&run.listed), json!({"instances": instances.collect::<Vec<_>>()}))
+#[derive(Serialize)]
+struct RunJson<'a> {
+    id: &'a RunId,
+    command: RunKind,
+    undoes: Option<&'a RunId>,
+    who: &'a str,
+    portal: &'a str,
+    started: Timestamp,
+    finished: Option<Timestamp>,
+    summary: &'a BTreeMap<EntryResult, usize>,
+    dismissed: &'a [String],
+    /// A list of runs leaves them out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instances: Option<Vec<EntryJson<'a>>>,
+}
+
+#[derive(Serialize)]
+struct EntryJson<'a> {
+    #[serde(flatten)]
+    id: Identity<'a>,
+    service: &'a str,
+    state: EntryResult,
+    reason: Option<&'a str>,
+    health: Option<HealthLabel>,
+    written: bool,
+    changes: Changes<'a>,
+}
+
+#[derive(Serialize)]
+pub struct PrunedDocument {
+    version: u32,
+    removed: usize,
+    kept: usize,
+}
+
+impl<'a> RunsDocument<'a> {
+    pub fn of_list(runs: &'a [Listed]) -> Self {
+        Self { version: VERSION, runs: runs.iter().map(RunJson::new).collect() }
+    }
+
+    pub fn of_run(run: &'a Run) -> Self {
+        let instances = run.entries.iter().map(|(entry, ending)| EntryJson::new(entry, ending)).collect();
+        Self { version: VERSION, runs: vec![RunJson { instances: Some(instances), ..RunJson::new(&run.listed) }] }
+    }
+}
+
+impl<'a> RunJson<'a> {
+    fn new(Listed { header, finished, results }: &'a Listed) -> Self {
+        Self {
+            id: &header.id,
+            command: header.command,
+            undoes: header.undoes.as_ref(),
+            who: &header.who,
+            portal: &header.portal,
+            started: header.started,
+            finished: *finished,
+            summary: results,
+            dismissed: &header.dismissed,
+            instances: None,
+        }
+    }
+}
+
+impl<'a> EntryJson<'a> {
+    fn new(entry: &'a Entry, ending: &'a Ending) -> Self {
+        Self {
+            id: Identity::from(&entry.instance),
+            service: &entry.service,
+            state: ending.result,
+            reason: ending.reason.as_deref(),
+            health: ending.health,
+            written: ending.written,
+            changes: Changes(&entry.change, &entry.last_set),
+        }
+    }
+}
+
+impl From<&Pruned> for PrunedDocument {
+    fn from(&Pruned { removed, kept }: &Pruned) -> Self {
+        Self { version: VERSION, removed, kept }
+    }
 }

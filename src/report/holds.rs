@@ -1,11 +1,12 @@
 //! The list of holds.
 
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use serde::Serialize;
 
-use super::{Page, Tone, json::merged};
+use super::{Page, Tone, json::VERSION};
 use crate::{
     config::{HoldRule, StoredHold},
-    model::text,
+    model::{Source, text},
 };
 
 pub fn list(page: &mut Page, stored: &[&StoredHold], configured: &[&HoldRule]) {
@@ -32,10 +33,44 @@ fn draw(page: &mut Page, name: &str, rule: &HoldRule, origin: &str) {
     page.prose(4, &[(Tone::Plain, &rule.reason), (Tone::Faint, &format!(" ({origin}{until})"))]);
 }
 
-pub fn rule_json(rule: &HoldRule) -> Value {
-    json!({"id": null, "selectors": rule.selectors.to_string(), "reason": rule.reason, "until": rule.until, "only": rule.only})
+#[derive(Serialize)]
+pub struct HoldsDocument<'a> {
+    version: u32,
+    holds: Vec<HoldJson<'a>>,
 }
 
-pub fn stored_json(hold: &StoredHold) -> Value {
-    merged(rule_json(&hold.rule), json!({"id": hold.number, "who": hold.who, "placed": hold.placed}))
+#[derive(Serialize)]
+struct HoldJson<'a> {
+    /// A hold in the config file has no id, and no `who` or `placed`.
+    id: Option<u64>,
+    selectors: String,
+    reason: &'a str,
+    until: Option<Timestamp>,
+    only: &'a [Source],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    who: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    placed: Option<Timestamp>,
+}
+
+impl<'a> HoldsDocument<'a> {
+    pub fn new(stored: &[&'a StoredHold], configured: &[&'a HoldRule]) -> Self {
+        let stored = stored.iter().map(|hold| HoldJson::new(&hold.rule, Some(hold)));
+        let configured = configured.iter().map(|rule| HoldJson::new(rule, None));
+        Self { version: VERSION, holds: stored.chain(configured).collect() }
+    }
+}
+
+impl<'a> HoldJson<'a> {
+    fn new(rule: &'a HoldRule, stored: Option<&'a StoredHold>) -> Self {
+        Self {
+            id: stored.map(|hold| hold.number),
+            selectors: rule.selectors.to_string(),
+            reason: &rule.reason,
+            until: rule.until,
+            only: &rule.only,
+            who: stored.map(|hold| hold.who.as_str()),
+            placed: stored.map(|hold| hold.placed),
+        }
+    }
 }

@@ -1,25 +1,83 @@
 //! One instance in detail, for `status INSTANCE`.
 
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{Page, Tone, groups::Group, progress::Progress, service_table, services::ServiceSummary};
 use crate::{
     health::{PodView, ProbeResult, Signals},
-    model::{FieldChange, Object, Outcome, redact::Secrets, text},
+    model::{Condition, FieldPath, Object, Outcome, RunId, Source, redact::Secrets, text},
     profile::{DesiredField, Profile},
     rollout::{Member, MemberState, Role, Settled},
 };
 
+/// The keys that `status INSTANCE` adds to an instance's JSON.
+#[derive(Serialize)]
+pub struct InstanceDetail<'a> {
+    #[serde(flatten)]
+    inspection: Option<&'a Inspection>,
+    rollout: Option<MemberJson<'a>>,
+}
+
 /// What `status` knows about an object that could be read.
+#[derive(Serialize)]
 pub struct Inspection {
-    /// Each managed field from its live to its intended value, and whether it has to change.
-    fields: Vec<(FieldChange, bool)>,
-    conditions: Vec<String>,
-    conditions_json: Vec<Value>,
+    fields: Vec<ManagedField>,
+    #[serde(skip)]
+    condition_lines: Vec<String>,
+    conditions: Vec<ConditionJson>,
     finalizers: Vec<String>,
     /// `None` if they are no signal, or could not be read.
     pods: Option<Vec<PodView>>,
     probe_passed: Option<bool>,
+}
+
+/// Its values are masked.
+#[derive(Serialize)]
+struct ManagedField {
+    path: FieldPath,
+    intended: Option<Value>,
+    live: Option<Value>,
+    source: Source,
+    differs: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct ConditionJson {
+    #[serde(rename = "type")]
+    name: String,
+    status: String,
+    reason: String,
+    message: String,
+    observed_generation: Option<i64>,
+}
+
+/// The instance's part in its service's rollout.
+#[derive(Serialize)]
+struct MemberJson<'a> {
+    state: Progress,
+    role: Role,
+    run: &'a RunId,
+    written: Timestamp,
+    stage: Option<&'a str>,
+    paths: Vec<FieldPath>,
+    reason: Option<String>,
+}
+
+impl<'a> InstanceDetail<'a> {
+    pub fn new(inspection: Option<&'a Inspection>, member: Option<&'a Member>) -> Self {
+        let rollout = member.map(|member| MemberJson {
+            state: Progress::of(member),
+            role: member.write.role,
+            run: &member.write.run,
+            written: member.write.at,
+            stage: member.write.stage.as_deref(),
+            paths: member.paths(),
+            reason: member_reason(member),
+        });
+        Self { inspection, rollout }
+    }
 }
 
 impl Inspection {
@@ -31,16 +89,15 @@ impl Inspection {
         signals: &Signals,
         secrets: &Secrets,
     ) -> Self {
-        let mut fields: Vec<_> = desired
-            .iter()
-            .map(|field| {
-                let differs = outcome.change.fields.iter().any(|changed| changed.path == field.path);
-                let mut field = field.against(profile, live);
-                field.conceal(secrets);
-                (field, differs)
-            })
-            .collect();
-        fields.sort_by(|a, b| a.0.path.cmp(&b.0.path));
+        let mut fields = Vec::new();
+        for field in desired {
+            let differs = outcome.change.fields.iter().any(|changed| changed.path == field.path);
+            let mut field = field.against(profile, live);
+            field.conceal(secrets);
+            let [live, intended] = field.masked();
+            fields.push(ManagedField { path: field.path, intended, live, source: field.source, differs });
+        }
+        fields.sort_by(|a, b| a.path.cmp(&b.path));
         let redacted = |text: Option<String>| text.map(|text| secrets.redact(&text));
         let view = |pod| {
             let view = PodView::of(pod);
@@ -50,40 +107,11 @@ impl Inspection {
             fields,
             pods: signals.pods.as_ref().map(|pods| pods.iter().map(view).collect()),
             probe_passed: signals.probe.as_ref().map(|result| *result == ProbeResult::Passed),
-            conditions: conditions(live, secrets),
-            conditions_json: conditions_json(live, secrets),
+            condition_lines: conditions(live, secrets),
+            conditions: conditions_json(live, secrets),
             finalizers: live.finalizers.clone(),
         }
     }
-
-    /// The keys that it adds to the instance's JSON.
-    pub fn to_json(&self) -> Value {
-        let fields = self.fields.iter().map(|(field, differs)| {
-            let [live, intended] = field.masked();
-            json!({"path": field.path, "intended": intended, "live": live, "source": field.source, "differs": differs})
-        });
-        json!({
-            "fields": fields.collect::<Vec<_>>(),
-            "conditions": self.conditions_json,
-            "finalizers": self.finalizers,
-            "pods": self.pods,
-            "probe_passed": self.probe_passed,
-        })
-    }
-}
-
-/// The instance's part in its service's rollout.
-pub fn member_json(member: &Member) -> Value {
-    let write = &member.write;
-    json!({
-        "state": Progress::of(member),
-        "role": write.role,
-        "run": write.run,
-        "written": write.at,
-        "stage": write.stage,
-        "paths": member.paths(),
-        "reason": member_reason(member),
-    })
 }
 
 fn member_reason(member: &Member) -> Option<String> {
@@ -118,12 +146,15 @@ pub(super) fn conditions(live: &Object, secrets: &Secrets) -> Vec<String> {
     live.conditions().map(|condition| secrets.redact(&condition.describe())).collect()
 }
 
-pub(super) fn conditions_json(live: &Object, secrets: &Secrets) -> Vec<Value> {
-    let conditions = live.conditions().map(|it| {
-            let (reason, message) = (secrets.redact(it.reason), secrets.redact(it.message));
-            json!({"type": it.name, "status": it.status, "reason": reason, "message": message, "observed_generation": it.observed_generation})
-        });
-    conditions.collect()
+pub(super) fn conditions_json(live: &Object, secrets: &Secrets) -> Vec<ConditionJson> {
+    let redacted = |condition: Condition| ConditionJson {
+        name: condition.name.to_owned(),
+        status: condition.status.to_owned(),
+        reason: secrets.redact(condition.reason),
+        message: secrets.redact(condition.message),
+        observed_generation: condition.observed_generation,
+    };
+    live.conditions().map(redacted).collect()
 }
 
 pub(super) fn section(page: &mut Page, title: &str, items: &[String]) {
@@ -159,14 +190,15 @@ pub fn status(
         (Tone::Strong, "Managed fields"),
         (Tone::Faint, if inspection.fields.is_empty() { "  none" } else { "" }),
     ]);
-    for (field, differs) in &inspection.fields {
-        let [live, intended] = field.masked().map(|value| value.map_or("absent".into(), |value| value.to_string()));
+    for field in &inspection.fields {
+        let [live, intended] =
+            [&field.live, &field.intended].map(|value| value.as_ref().map_or("absent".into(), Value::to_string));
         page.line(&[
             (Tone::Plain, &format!("  {}", field.path)),
             (Tone::Faint, &format!("    # {}", field.source.name())),
         ]);
         page.line(&[(Tone::Faint, "    intended  "), (Tone::Plain, &intended)]);
-        page.line(&[(Tone::Faint, "    live      "), (if *differs { Tone::Caution } else { Tone::Good }, &live)]);
+        page.line(&[(Tone::Faint, "    live      "), (if field.differs { Tone::Caution } else { Tone::Good }, &live)]);
     }
     if let Some(pods) = &inspection.pods {
         section(page, "Pods", &pods.iter().map(describe_pod).collect::<Vec<_>>());
@@ -177,6 +209,6 @@ pub fn status(
             if has_passed { (Tone::Good, "  passed") } else { (Tone::Bad, "  failed") },
         ]);
     }
-    section(page, "Conditions", &inspection.conditions);
+    section(page, "Conditions", &inspection.condition_lines);
     section(page, "Finalizers", &inspection.finalizers);
 }

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::{last_set, run::Targets, services::ServiceSummary};
+use super::{instance::InstanceDetail, last_set, run::Targets, services::ServiceSummary};
 use crate::{
     config::StageRule,
-    model::{Column, HealthLabel, InstanceId, Outcome, State, text::printable},
+    model::{
+        Change, Column, FieldPath, HealthLabel, InstanceId, LastSet, MaskedChange, Outcome, State, redact::mask_text,
+        text::printable,
+    },
 };
 
 pub const VERSION: u32 = 1;
@@ -30,10 +32,8 @@ pub struct Document<'a> {
 
 #[derive(Serialize)]
 struct Instance<'a> {
-    control_plane: &'a str,
-    namespace: &'a str,
-    name: &'a str,
-    kind: &'a str,
+    #[serde(flatten)]
+    id: Identity<'a>,
     service: &'a str,
     organization: Option<&'a str>,
     plan: Option<&'a str>,
@@ -47,13 +47,47 @@ struct Instance<'a> {
     health: Option<HealthLabel>,
     #[serde(skip_serializing_if = "Option::is_none")]
     health_reason: Option<&'a str>,
-    #[serde(serialize_with = "changes")]
-    changes: &'a Outcome,
+    changes: Changes<'a>,
     notes: &'a [String],
+    #[serde(flatten)]
+    detail: Option<InstanceDetail<'a>>,
 }
 
-fn changes<S: serde::Serializer>(outcome: &&Outcome, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(outcome.change.fields.iter().map(|field| last_set::change_json(&outcome.last_set, field)))
+/// The keys that name an instance, in every document.
+#[derive(Serialize)]
+pub(super) struct Identity<'a> {
+    control_plane: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+    kind: &'a str,
+}
+
+impl<'a> From<&'a InstanceId> for Identity<'a> {
+    fn from(id: &'a InstanceId) -> Self {
+        Self { control_plane: &id.control_plane, namespace: &id.namespace, name: &id.name, kind: &id.kind.name }
+    }
+}
+
+/// A change's fields, each masked and with who had last set it.
+pub(super) struct Changes<'a>(pub &'a Change, pub &'a [(FieldPath, LastSet)]);
+
+#[derive(Serialize)]
+struct ChangedField {
+    #[serde(flatten)]
+    change: MaskedChange,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_set: Option<LastSet>,
+}
+
+impl Serialize for Changes<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(change, owners) = self;
+        let masked = |last: &LastSet| LastSet { manager: mask_text(&last.manager), time: last.time };
+        serializer.collect_seq(change.fields.iter().map(|field| ChangedField {
+            change: field.to_masked(),
+            last_set: last_set::of(owners, &field.path).map(masked),
+        }))
+    }
 }
 
 /// Whose health a document gives, besides that of the unhealthy.
@@ -66,10 +100,7 @@ pub enum HealthOf {
 impl<'a> Document<'a> {
     pub fn new(targets: &'a Targets, run: Option<&'a str>, outcomes: &[&'a Outcome], health_of: HealthOf) -> Self {
         let instance = |outcome: &&'a Outcome| Instance {
-            control_plane: &outcome.row.id.control_plane,
-            namespace: &outcome.row.id.namespace,
-            name: &outcome.row.id.name,
-            kind: &outcome.row.id.kind.name,
+            id: Identity::from(&outcome.row.id),
             service: outcome.row.service(),
             organization: outcome.row.get(Column::Organization),
             plan: outcome.row.get(Column::Plan),
@@ -85,8 +116,9 @@ impl<'a> Document<'a> {
                 .health
                 .filter(|_| outcome.is_written || outcome.is_unhealthy() || health_of == HealthOf::All),
             health_reason: outcome.health_reason().filter(|_| outcome.is_unhealthy() || health_of == HealthOf::All),
-            changes: outcome,
+            changes: Changes(&outcome.change, &outcome.last_set),
             notes: &outcome.notes,
+            detail: None,
         };
         let mut summary = BTreeMap::new();
         outcomes.iter().for_each(|outcome| *summary.entry(outcome.state).or_default() += 1);
@@ -101,21 +133,13 @@ impl<'a> Document<'a> {
             instances: outcomes.iter().map(instance).collect(),
         }
     }
-}
 
-/// An instance's id with further keys.
-pub fn identified(id: &InstanceId, more: Value) -> Value {
-    merged(
-        json!({"control_plane": id.control_plane, "namespace": id.namespace, "name": id.name, "kind": id.kind.name}),
-        more,
-    )
-}
-
-pub fn merged(mut object: Value, more: Value) -> Value {
-    if let (Some(keys), Value::Object(more)) = (object.as_object_mut(), more) {
-        keys.extend(more);
+    /// For `status INSTANCE`.
+    pub fn of_one(targets: &'a Targets, outcome: &'a Outcome, detail: InstanceDetail<'a>) -> Self {
+        let mut document = Self::new(targets, None, &[outcome], HealthOf::All);
+        document.instances[0].detail = Some(detail);
+        document
     }
-    object
 }
 
 /// JSON may hold some control characters as they are, but a terminal would act on them.

@@ -2,26 +2,15 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use serde_json::{Value, json};
-
-use crate::model::{FieldChange, FieldPath, LastSet, redact::mask_text, text};
+use crate::model::{FieldPath, LastSet, redact::mask_text, text};
 
 const MOST_MANAGERS: usize = 2;
 
 /// What is known of one instance's fields.
 type FieldOwners = [(FieldPath, LastSet)];
 
-fn of<'a>(fields: &'a FieldOwners, path: &FieldPath) -> Option<&'a LastSet> {
+pub fn of<'a>(fields: &'a FieldOwners, path: &FieldPath) -> Option<&'a LastSet> {
     fields.iter().find(|(known, _)| known == path).map(|(_, last)| last)
-}
-
-/// A change in JSON, with who had last set its field.
-pub fn change_json(fields: &FieldOwners, field: &FieldChange) -> Value {
-    let mut change = field.to_masked_json();
-    if let Some(last) = of(fields, &field.path) {
-        change["last_set"] = json!({"manager": mask_text(&last.manager), "time": last.time});
-    }
-    change
 }
 
 pub fn describe<'a>(instances: impl ExactSizeIterator<Item = &'a FieldOwners>, path: &FieldPath) -> Option<String> {

@@ -91,9 +91,9 @@ fn four_jobs_on_one_store_take_one_canary_between_them_and_then_all_go_on() {
     for output in outputs {
         assert_eq!(count_with_health(&output.assert_code(0), "ready"), 2);
     }
-    let by_topic = controller.sightings();
-    assert_eq!(by_topic.len(), 8);
-    assert!(by_topic[1].at - by_topic[0].at >= Duration::from_secs(1));
+    let sightings = controller.sightings();
+    assert_eq!(sightings.len(), 8);
+    assert!(sightings[1].at - sightings[0].at >= Duration::from_secs(1));
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub fn report_config_failure(ui: &Ui, diagnostic: Diagnostic) {
 
 fn report(ui: &Ui, checks: &[Check]) {
     if ui.is_json {
-        ui.json(&check::to_json(checks));
+        ui.json(&check::ChecksDocument::new(checks));
     } else if !ui.is_quiet || checks.iter().any(Check::has_failed) {
         ui.result(|page| check::draw(page, checks));
     }

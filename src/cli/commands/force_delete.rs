@@ -5,7 +5,6 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 use futures::future::join_all;
 use jiff::Timestamp;
-use serde_json::json;
 
 use crate::{
     cli::{
@@ -16,7 +15,7 @@ use crate::{
     force_delete::{self, DeletionTarget, Force, ForceDelete, Removal},
     model::{Diagnostic, Exit, InstanceName, RunId},
     plan::{Goal, Rules},
-    report::{self, Tone, json, run::Targets},
+    report::{self, Tone, force_delete::DeletionsDocument, json, run::Targets},
     rollout::Policy,
     run::Session,
     scan::{NotLocated, Scanner},
@@ -138,16 +137,16 @@ async fn force_delete(app: &App, args: &ForceDeleteArgs) -> Result<Exit, Stop> {
     Ok(if failures.is_empty() { Exit::Fine } else { Exit::Trouble })
 }
 
-fn document(targets: &[DeletionTarget], result: &Result<Option<Deletions>, Stop>) -> serde_json::Value {
-    let (deletions, obstacle) = match result {
-        Ok(deletions) => (deletions.as_ref(), deletions.as_ref().and_then(|deletions| deletions.unrecorded.as_ref())),
-        Err(Stop::Declined(why) | Stop::Failed(why)) => (None, Some(why)),
-    };
-    let instances = targets.iter().enumerate().map(|(index, target)| {
-        report::force_delete::target_json(target, deletions.map(|deletions| &deletions.removals[index]), obstacle)
-    });
-    let (run, backup) = deletions.map(|deletions| (&deletions.run, &deletions.backup)).unzip();
-    json!({"version": json::VERSION, "run": run, "backup": backup, "instances": instances.collect::<Vec<_>>()})
+fn document<'a>(targets: &'a [DeletionTarget], result: &'a Result<Option<Deletions>, Stop>) -> DeletionsDocument<'a> {
+    match result {
+        Ok(Some(Deletions { run, backup, removals, unrecorded })) => {
+            let mut document = DeletionsDocument::new(targets, removals, unrecorded.as_ref());
+            (document.run, document.backup) = (Some(run), Some(backup.as_path()));
+            document
+        }
+        Ok(None) => DeletionsDocument::new(targets, &[], None),
+        Err(Stop::Declined(why) | Stop::Failed(why)) => DeletionsDocument::new(targets, &[], Some(why)),
+    }
 }
 
 /// Among several targets, a message has to say which one it is about.

@@ -3,13 +3,15 @@
 use std::{num::NonZeroUsize, sync::Arc};
 
 use clap::Args;
-use serde_json::json;
 
 use crate::{
     cli::app::App,
     config::{Selectors, above_zero, when},
     model::{Diagnostic, Exit, Row, RunId, When, text},
-    report::{Tone, history, json::VERSION},
+    report::{
+        Tone,
+        history::{self, PrunedDocument, RunsDocument},
+    },
     rollout::Policy,
     run::Session,
     store::{History, Listing, Pruned},
@@ -72,7 +74,7 @@ pub async fn run(app: &App, args: &HistoryArgs) -> Result<Exit, Diagnostic> {
     run.entries.retain(|(entry, _)| fits(&entry.subject().row()));
     app.ui.result(|page| history::run(page, &run));
     if app.ui.is_json {
-        app.ui.json(&json!({"version": VERSION, "runs": [history::run_json(&run)]}));
+        app.ui.json(&RunsDocument::of_run(&run));
     }
     run.damage.iter().for_each(|damage| app.ui.error(damage));
     Ok(if run.damage.is_none() { Exit::Fine } else { Exit::Trouble })
@@ -90,7 +92,7 @@ fn report_list(app: &App, Listing { runs, has_more, damaged }: &Listing, is_filt
         ui.result(|page| history::list(page, runs, is_filtered));
     }
     if ui.is_json {
-        ui.json(&json!({"version": VERSION, "runs": runs.iter().map(history::listed_json).collect::<Vec<_>>()}));
+        ui.json(&RunsDocument::of_list(runs));
     }
     if *has_more {
         ui.aside("There are older runs; --limit shows more.");
@@ -99,9 +101,9 @@ fn report_list(app: &App, Listing { runs, has_more, damaged }: &Listing, is_filt
     if damaged.is_empty() { Exit::Fine } else { Exit::Trouble }
 }
 
-fn report_pruned(app: &App, &Pruned { removed, kept }: &Pruned) -> Exit {
+fn report_pruned(app: &App, pruned @ &Pruned { removed, kept }: &Pruned) -> Exit {
     if app.ui.is_json {
-        app.ui.json(&json!({"version": VERSION, "removed": removed, "kept": kept}));
+        app.ui.json(&PrunedDocument::from(pruned));
     } else if !app.ui.is_quiet {
         app.ui.result(|page| {
             page.line(&[(Tone::Plain, &format!("Removed {}.", text::count(removed, "run")))]);

@@ -2,7 +2,6 @@
 
 use clap::Args;
 use jiff::Timestamp;
-use serde_json::json;
 
 use crate::{
     cli::{
@@ -12,7 +11,10 @@ use crate::{
     },
     config::{HoldRule, Selectors, StoredHold, when},
     model::{Diagnostic, Exit, When, text},
-    report::{Tone, holds, json::VERSION},
+    report::{
+        Tone,
+        holds::{self, HoldsDocument},
+    },
     rollout::Policy,
     run::Session,
     store::{Batch, Shared},
@@ -78,7 +80,7 @@ pub async fn hold(app: &App, args: &HoldArgs) -> Result<Exit, Diagnostic> {
     };
     let hold = session.store_mut()?.update(place).await?;
     if app.ui.is_json {
-        app.ui.json(&json!({"version": VERSION, "holds": [holds::stored_json(&hold)]}));
+        app.ui.json(&HoldsDocument::new(&[&hold], &[]));
     }
     app.ui.result(|page| {
         let (number, instances) = (hold.number, text::count(session.selected().len(), "instance"));
@@ -121,9 +123,7 @@ async fn list(app: &App) -> Result<Exit, Diagnostic> {
     let configured: Vec<_> =
         app.config.file.holds.iter().map(|hold| &hold.0).filter(|rule| !rule.is_over(now)).collect();
     if app.ui.is_json {
-        let all =
-            stored.iter().map(|hold| holds::stored_json(hold)).chain(configured.iter().map(|it| holds::rule_json(it)));
-        app.ui.json(&json!({"version": VERSION, "holds": all.collect::<Vec<_>>()}));
+        app.ui.json(&HoldsDocument::new(&stored, &configured));
     }
     app.ui.result(|page| holds::list(page, &stored, &configured));
     Ok(Exit::Fine)
@@ -137,7 +137,7 @@ pub async fn release(app: &App, args: &ReleaseArgs) -> Result<Exit, Diagnostic> 
     };
     store.update(|_, batch| batch.release_hold(hold.number)).await?;
     if app.ui.is_json {
-        app.ui.json(&json!({"version": VERSION, "holds": [holds::stored_json(&hold)]}));
+        app.ui.json(&HoldsDocument::new(&[&hold], &[]));
     }
     let message =
         format!("Lifted hold {} on {}. The next run that applies changes goes on.", hold.number, hold.rule.selectors);

@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use clap::Args;
 use futures::future::join_all;
-use serde_json::json;
 
 use crate::{
     cli::{app::App, apply_args::OnlyArgs, warnings},
@@ -14,8 +13,8 @@ use crate::{
     plan::{Goal, Rules},
     report::{
         self,
-        instance::{Inspection, member_json},
-        json::{Document, HealthOf, merged},
+        instance::{Inspection, InstanceDetail},
+        json::{Document, HealthOf},
         run::Targets,
         services,
         status::Status,
@@ -177,11 +176,7 @@ async fn one(app: &App, args: &StatusArgs, session: Session<'_>, name: &Instance
         report::instance::status(page, &outcome, inspection.as_ref(), services.first(), member);
     });
     if app.ui.is_json {
-        let mut document = json!(Document::new(&targets, None, &[&outcome], HealthOf::All));
-        let instance = &mut document["instances"][0];
-        *instance = merged(instance.take(), inspection.map(|it| it.to_json()).unwrap_or_default());
-        instance["rollout"] = json!(member.map(member_json));
-        app.ui.json(&document);
+        app.ui.json(&Document::of_one(&targets, &outcome, InstanceDetail::new(inspection.as_ref(), member)));
     }
     let exit = app.conclude(&review, &[&outcome]);
     let Err(failure) = signals else { return Ok(exit) };
