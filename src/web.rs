@@ -3,7 +3,6 @@
 
 use std::{
     error::Error,
-    iter,
     sync::{Arc, OnceLock},
 };
 
@@ -23,6 +22,8 @@ use hyper_util::{
 };
 use rustls::ClientConfig;
 use rustls_platform_verifier::ConfigVerifierExt;
+
+use crate::model::plumbing::root_cause;
 
 #[derive(Default)]
 pub struct Client {
@@ -85,6 +86,5 @@ impl Client {
 }
 
 fn no_answer(error: &(dyn Error + 'static)) -> WebError {
-    let cause = iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
-    WebError::NoAnswer(cause.to_string())
+    WebError::NoAnswer(root_cause(error))
 }

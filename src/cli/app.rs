@@ -24,13 +24,13 @@ use crate::{
     notify::Webhook,
     portal::{Address, Keyring},
     report::{metrics::Metrics, services},
+    rollout::RolloutOptions,
     run::{Review, Settings},
     store::{Location, StateDir, Store},
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const CONCURRENCY: usize = 32;
-const TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 pub struct App {
@@ -111,7 +111,7 @@ impl App {
     }
 
     pub fn timeout(&self, flag: Option<Duration>) -> Duration {
-        flag.or(self.defaults().timeout).unwrap_or(TIMEOUT)
+        flag.or(self.defaults().timeout).unwrap_or(RolloutOptions::default().timeout)
     }
 
     pub fn answer_timeout(&self, flag: Option<Duration>) -> Duration {

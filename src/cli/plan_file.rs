@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use ring::rand::{SystemRandom, generate};
 
 use crate::{
-    model::{Diagnostic, text},
+    model::{Diagnostic, plumbing::Versioned, text},
     plan::saved::{SavedPlan, Undoes, VERSION},
     report::json,
     run::Review,
-    store::{Versioned, write_atomically},
+    store::write_atomically,
 };
 
 /// Returns what to tell the operator.

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
 use super::app::App;
 use crate::{
     cluster::Api,
-    model::{Column, Diagnostic, InstanceId, Segment, text},
+    model::{Column, Diagnostic, InstanceId, text},
+    profile::schema,
     run::Session,
 };
 
@@ -74,52 +73,12 @@ pub async fn about_profile_paths(app: &App, api: &Api) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let Some(schema) = api.schema().await else { return Vec::new() };
-    let paths = profiles.flat_map(|(key, profile)| profile.all_paths().map(move |path| (key, path)));
-    let warnings = paths.filter_map(|(key, path)| {
-        let mut node = &schema;
-        for (depth, segment) in path.segments().iter().enumerate() {
-            let is_list = node["type"] == "array";
-            if node["type"].is_string() && is_list != segment.is_item() {
-                let (parent, kind) = (path.prefix(depth), &api.kind().name);
-                let (what, hint) = match is_list {
-                    true => ("a list", format!("name one of its items, as in {parent}[name=a] or {parent}[0]")),
-                    false => ("not a list", "correct it in the config file".into()),
-                };
-                return Some(
-                    Diagnostic::new(format!("kinds.{key} names {path}, but in {kind}, {parent} is {what}")).hint(hint),
-                );
-            }
-            let names = match segment {
-                Segment::Key(name) => vec![name.as_str()],
-                Segment::Match { key, .. } => key.split('.').collect(),
-                Segment::Index(_) => Vec::new(),
-            };
-            let parent = if segment.is_item() { &node["items"] } else { node };
-            match descend(parent, &names) {
-                Ok(_) if segment.is_item() => node = parent,
-                Ok(field) => node = field,
-                Err(hint) => {
-                    let kind = &api.kind().name;
-                    return Some(
-                        Diagnostic::new(format!("kinds.{key} names {path}, which is not a field of {kind}")).hint(hint),
-                    );
-                }
-            }
+    let mut warnings = Vec::new();
+    for (key, profile) in profiles {
+        for mistake in profile.all_paths().filter_map(|path| schema::check_path(&schema, &api.kind().name, path).err())
+        {
+            warnings.push(Diagnostic { message: format!("kinds.{key} {}", mistake.message), ..mistake });
         }
-        None
-    });
-    warnings.collect()
-}
-
-/// The schema of the field that these keys lead to, or a hint if there is none. Below a part that
-/// takes any key, the schema is `null`.
-fn descend<'a>(mut schema: &'a Value, keys: &[&str]) -> Result<&'a Value, String> {
-    for key in keys {
-        let fields =
-            schema["properties"].as_object().filter(|_| schema["x-kubernetes-preserve-unknown-fields"] != true);
-        let Some(fields) = fields else { return Ok(&Value::Null) };
-        let hint = || text::did_you_mean(key, fields.keys().map(String::as_str));
-        schema = fields.get(*key).ok_or_else(|| hint().unwrap_or_else(|| "correct it in the config file".into()))?;
     }
-    Ok(schema)
+    warnings
 }

@@ -5,12 +5,11 @@ use std::time::Duration;
 use http::Method;
 use kube::core::Status;
 
-use super::{
-    Cluster, Error, Rejection, discovery,
-    error::{TransportError, describe},
-    transport::Request,
+use super::{Cluster, Error, Rejection, discovery, error::TransportError, transport::Request};
+use crate::{
+    model::{Diagnostic, plumbing::root_cause},
+    tls,
 };
-use crate::{model::Diagnostic, tls};
 
 /// What one request may spend on failures, and the price of each kind.
 pub(super) const PATIENCE: u32 = 12;
@@ -26,7 +25,7 @@ pub(super) enum AttemptError {
 
 impl Cluster {
     pub(super) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> AttemptError {
-        let cause = describe(error);
+        let cause = root_cause(error);
         log::debug!("{}: {cause}", self.name);
         if let Some(why) = tls::explain(error) {
             return self.bad_credentials(&format!("cannot be connected to: {why}"));

@@ -1,13 +1,14 @@
 //! Stops sending what keeps failing, so that an outage costs a few timeouts in all.
 
 use std::{
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Mutex, OnceLock},
     time::Duration,
 };
 
 use tokio::time::Instant;
 
 use super::error::{Error, TransportError};
+use crate::model::plumbing::lock;
 
 /// So many failures in a row cannot be the fault of a few bad objects.
 const STREAK: usize = 16;
@@ -31,7 +32,7 @@ impl Breaker {
 
     /// Opens it after a streak that has lasted for `patience`. One blip fails many requests at once.
     pub fn record<T>(&self, result: &Result<T, Error>, sent: Instant, patience: Duration) {
-        let mut streak = self.streak.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut streak = lock(&self.streak);
         let (Err(Error::Unavailable(failure)) | Err(Error::Uncertain(failure))) = result else {
             *streak = None;
             return;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
@@ -15,7 +15,7 @@ use super::{
     api::{Resource, segment},
     transport::Request,
 };
-use crate::model::{Diagnostic, Kind, text};
+use crate::model::{Diagnostic, Kind, plumbing::lock, text};
 
 type Resources = Result<Arc<[Arc<Resource>]>, Error>;
 
@@ -75,10 +75,7 @@ impl Cluster {
     }
 
     async fn resources(&self, api_version: &str) -> Resources {
-        let cell = {
-            let mut cells = self.discovery.0.lock().unwrap_or_else(PoisonError::into_inner);
-            cells.entry(api_version.to_owned()).or_default().clone()
-        };
+        let cell = lock(&self.discovery.0).entry(api_version.to_owned()).or_default().clone();
         let ask = async || {
             let path = root(api_version);
             match self.fetch::<APIResourceList>(&Request::get(path)).await {

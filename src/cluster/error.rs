@@ -91,8 +91,3 @@ impl Error {
         }
     }
 }
-
-/// The innermost cause.
-pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}

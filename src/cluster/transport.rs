@@ -25,7 +25,7 @@ use super::{
     breaker::Breaker,
     discovery::Discovery,
 };
-use crate::model::{Diagnostic, text};
+use crate::model::{Diagnostic, plumbing::lock, text};
 
 /// After decompression.
 pub(super) const MAX_RESPONSE_BYTES: usize = 128 * 1024 * 1024;
@@ -152,7 +152,7 @@ impl Cluster {
     }
 
     fn last_answer(&self) -> Option<Instant> {
-        *self.last_answer.lock().ok()?
+        *lock(&self.last_answer)
     }
 
     async fn attempt(&self, request: &Request) -> Result<Reply, AttemptError> {
@@ -237,9 +237,7 @@ impl Cluster {
     }
 
     pub(super) fn note_answer(&self) {
-        if let Ok(mut last) = self.last_answer.lock() {
-            *last = Some(Instant::now());
-        }
+        *lock(&self.last_answer) = Some(Instant::now());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -19,7 +19,7 @@ use super::{
     attempt::AttemptError,
     transport::{MAX_RESPONSE_BYTES, Request},
 };
-use crate::model::{InstanceId, Object, RawObject};
+use crate::model::{InstanceId, Object, RawObject, plumbing::lock};
 
 /// The server ends each watch after this long, and one that has gone silent is given up soon after.
 const WATCH_SECONDS: u32 = 60;
@@ -44,10 +44,6 @@ struct WatchState {
     followed: Mutex<HashSet<(String, String)>>,
     unbroken_since: Mutex<Option<Instant>>,
     events: mpsc::UnboundedSender<Update>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Watch {

@@ -11,7 +11,7 @@ use super::{
     values::read,
 };
 use crate::{
-    model::{Column, Diagnostic, InstanceId, Row, Source, When, text},
+    model::{Column, Diagnostic, InstanceId, Row, Source, When, config_value, text},
     plan::Hold,
     rollout::Stage,
 };
@@ -104,7 +104,7 @@ fn absolute_time<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Tim
         ))),
         when => Ok(when.after(Timestamp::UNIX_EPOCH)),
     };
-    read::parsed(from, parse).map(Some)
+    config_value::parsed(from, parse).map(Some)
 }
 
 impl HoldRule {

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use super::{
     Selectors,
     selectors::{LAST_STAGE, with_selectors},
-    values::{read, with_hint},
+    values::read,
 };
 use crate::{
-    model::{Column, Diagnostic, Object, Row},
+    model::{Column, Diagnostic, Object, Row, config_value},
     profile::{Context, Template},
     rollout::{
         Stage,
@@ -110,7 +110,7 @@ fn alternatives<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Open>, 
             ));
             let hint =
                 format!(r#"write ["Tue,Wed 22:00-04:00"] with its quotes, or "{days} 00:00-24:00" for whole days"#);
-            return Err(serde::de::Error::custom(with_hint(&error.hint(hint))));
+            return Err(config_value::error(error.hint(hint)));
         }
     }
     Ok(open)
@@ -125,7 +125,7 @@ enum Open {
 
 impl<'de> Deserialize<'de> for Open {
     fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read::parsed(from, |text| match text.contains("{{") || text.contains("{%") {
+        config_value::parsed(from, |text| match text.contains("{{") || text.contains("{%") {
             true => Template::from_config(text).map(Self::Rendered),
             false if text.trim().is_empty() => text.parse().map(|window| Self::Fixed(vec![window])),
             false if text.contains(|c: char| c.is_ascii_digit()) => window::parse_list(text).map(Self::Fixed),

@@ -9,7 +9,7 @@ use serde::{
 };
 
 use crate::{
-    model::{Diagnostic, When, calendar},
+    model::{Diagnostic, When, calendar, config_value},
     rollout::Waves,
 };
 
@@ -39,66 +39,38 @@ pub fn above_zero<T: FromStr>(text: &str) -> Result<T, Diagnostic> {
 }
 
 pub fn when(text: &str) -> Result<When, String> {
-    text.parse().map_err(|error| with_hint(&error))
-}
-
-/// Between the message and the hint, in the errors of serde and clap, which keep only text.
-pub(super) const HINT: &str = "\n    hint: ";
-
-pub(super) fn with_hint(Diagnostic { message, hint }: &Diagnostic) -> String {
-    hint.as_ref().map_or_else(|| message.clone(), |hint| format!("{message}{HINT}{hint}"))
+    text.parse().map_err(config_value::with_hint)
 }
 
 pub(super) mod read {
-    //! For `deserialize_with`. Failing inside a visitor is what gives an error its key and line.
+    //! For `deserialize_with`.
 
     use super::*;
 
-    pub fn parsed<'de, D: Deserializer<'de>, T>(
-        from: D,
-        parse: fn(&str) -> Result<T, Diagnostic>,
-    ) -> Result<T, D::Error> {
-        from.deserialize_str(Parsed(parse))
-    }
-
     pub fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-        from.deserialize_str(Parsed(super::duration)).map(Some)
+        config_value::parsed(from, super::duration).map(Some)
     }
 
     pub fn positive_duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-        from.deserialize_str(Parsed(super::positive_duration)).map(Some)
+        config_value::parsed(from, super::positive_duration).map(Some)
     }
 
     pub fn waves<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Waves>, D::Error> {
-        from.deserialize_str(Parsed(Waves::from_str)).map(Some)
+        config_value::parsed(from, Waves::from_str).map(Some)
     }
 
     /// In quotes too, as templating tools write numbers.
     pub fn count<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
-        from.deserialize_str(Parsed(|text| text.parse().map_err(|_| Diagnostic::new("expected a whole number"))))
+        config_value::parsed(from, |text| text.parse().map_err(|_| Diagnostic::new("expected a whole number")))
             .map(Some)
     }
 
     pub fn above_zero<'de, D: Deserializer<'de>, T: FromStr>(from: D) -> Result<Option<T>, D::Error> {
-        from.deserialize_str(Parsed(super::above_zero)).map(Some)
+        config_value::parsed(from, super::above_zero).map(Some)
     }
 
     pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
         from.deserialize_any(OneOrMany(PhantomData))
-    }
-
-    struct Parsed<T>(fn(&str) -> Result<T, Diagnostic>);
-
-    impl<T> Visitor<'_> for Parsed<T> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a single value, written as for the flag")
-        }
-
-        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            self.0(text).map_err(|error| E::custom(with_hint(&error)))
-        }
     }
 
     struct OneOrMany<T>(PhantomData<T>);

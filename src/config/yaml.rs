@@ -5,8 +5,8 @@ use std::{fs::File, io::Read, path::Path};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
-use super::{expansion, values::HINT};
-use crate::model::{Diagnostic, text};
+use super::expansion;
+use crate::model::{Diagnostic, config_value::HINT, text};
 
 const MAX_BYTES: u64 = 1024 * 1024;
 /// The YAML scanner's time grows with the square of the nesting, so this is bounded before it starts.

@@ -2,7 +2,7 @@
 
 use crate::{
     model::{Change, Diagnostic, HealthLabel, Outcome, ServiceName, State},
-    plan::{InstancePlan, guard},
+    plan::{Detail, InstancePlan, guard},
     rollout::{Member, MemberState, Policy, Role, Rollout, Settled, Soak, Wait},
 };
 
@@ -29,59 +29,71 @@ pub fn outcome(plan: &InstancePlan, facts: &Facts) -> Outcome {
     let mut outcome = plan.outcome.clone();
     let Some(detail) = &plan.detail else { return outcome };
     let member = facts.rollout.member(plan.id()).filter(|member| member.write.uid == detail.instance.live.uid);
-    let own = member.filter(|_| plan.outcome.change.touches_spec());
+    let is_confirmed = plan.outcome.change.touches_spec() && member.is_some_and(|it| it.unconfirmed.is_none());
     match facts.attempt {
+        None => describe_unsent(&mut outcome, detail, member, facts),
         Some(Attempt::NotWritten(state, why)) => outcome.set(*state, why.clone()),
-        Some(Attempt::Uncertain(why)) if own.is_none_or(|member| member.unconfirmed.is_some()) => {
+        Some(Attempt::Uncertain(why)) if !is_confirmed => {
             (outcome.is_written, outcome.health) = (true, None);
             outcome.set(State::Unknown, why.clone());
         }
-        Some(attempt) => {
-            let (state, reason) =
-                detail.lasting.clone().map_or((State::Applied, None), |(state, why)| (state, Some(why)));
-            (outcome.is_written, outcome.health) = (true, Some(HealthLabel::NotAwaited));
-            outcome.set(state, reason);
-            match own {
-                Some(member) => describe_written(&mut outcome, member, facts),
-                None if outcome.change.touches_spec() => {
-                    outcome.notes.push("it was deleted, or its values were changed, after it had been written".into());
-                }
-                None => member.into_iter().for_each(|member| describe_member(&mut outcome, member, facts)),
-            }
-            if let Attempt::Written { served, refusal, notes } = attempt {
-                outcome.notes.extend(notes.iter().cloned());
-                match (refusal, served) {
-                    (Some(why), _) => outcome.set(State::Refused, why.clone()),
-                    (None, Some(served)) => outcome.change = served.clone(),
-                    (None, None) => {}
-                }
-            }
-        }
-        None => {
-            if let Some(wait) = facts.wait {
-                describe_wait(&mut outcome, wait, facts);
-            }
-            let is_corrected = plan.is_writable() && plan.outcome.change.touches_spec();
-            if let Some(member) = member.filter(|_| !is_corrected) {
-                let obstacle = outcome.reason.clone().filter(|_| outcome.change.touches_spec());
-                describe_member(&mut outcome, member, facts);
-                if let Some(obstacle) = obstacle.filter(|obstacle| outcome.reason.as_ref() != Some(obstacle)) {
-                    outcome.notes.push(format!("its new values are not written: {}", obstacle.message));
-                }
-            }
-            // The scan found its controller at work on a write that has passed since.
-            let has_passed =
-                detail.last_write.is_some() && member.is_none_or(|it| !it.is_pending() && it.failure.is_none());
-            if has_passed && facts.soak.is_some() && outcome.state == State::Busy && outcome.change.is_empty() {
-                outcome.set(State::InSync, None);
-            }
-            let is_verified = member.is_none_or(|it| matches!(it.state, MemberState::Passed { is_verified: true, .. }));
-            if has_passed && is_verified && facts.soak.is_some() && outcome.health_reason().is_some() {
-                outcome.health = Some(HealthLabel::Ready);
+        Some(Attempt::Uncertain(_)) => describe_landed(&mut outcome, detail, member, facts),
+        Some(Attempt::Written { served, refusal, notes }) => {
+            describe_landed(&mut outcome, detail, member, facts);
+            outcome.notes.extend(notes.iter().cloned());
+            match (refusal, served) {
+                (Some(why), _) => outcome.set(State::Refused, why.clone()),
+                (None, Some(served)) => outcome.change = served.clone(),
+                (None, None) => {}
             }
         }
     }
     outcome
+}
+
+/// For an instance that this run's write has reached.
+fn describe_landed(outcome: &mut Outcome, detail: &Detail, member: Option<&Member>, facts: &Facts) {
+    (outcome.is_written, outcome.health) = (true, Some(HealthLabel::NotAwaited));
+    match &detail.lasting {
+        Some((state, why)) => outcome.set(*state, why.clone()),
+        None => outcome.set(State::Applied, None),
+    }
+    match (member, outcome.change.touches_spec()) {
+        (Some(member), true) => describe_written(outcome, member, facts),
+        (Some(member), false) => describe_member(outcome, member, facts),
+        (None, true) => {
+            outcome.notes.push("it was deleted, or its values were changed, after it had been written".into())
+        }
+        (None, false) => {}
+    }
+}
+
+/// For an instance to which this run has sent nothing.
+fn describe_unsent(outcome: &mut Outcome, detail: &Detail, member: Option<&Member>, facts: &Facts) {
+    if let Some(wait) = facts.wait {
+        describe_wait(outcome, wait, facts);
+    }
+    let is_corrected = detail.is_writable && outcome.change.touches_spec();
+    if let Some(member) = member.filter(|_| !is_corrected) {
+        let obstacle = outcome.reason.clone().filter(|_| outcome.change.touches_spec());
+        describe_member(outcome, member, facts);
+        if let Some(obstacle) = obstacle.filter(|obstacle| outcome.reason.as_ref() != Some(obstacle)) {
+            outcome.notes.push(format!("its new values are not written: {}", obstacle.message));
+        }
+    }
+
+    // The scan may have found its controller at work on a write that this run has since seen pass.
+    let was_watched = detail.last_write.is_some() && facts.soak.is_some();
+    if !was_watched || member.is_some_and(|it| it.is_pending() || it.failure.is_some()) {
+        return;
+    }
+    if outcome.state == State::Busy && outcome.change.is_empty() {
+        outcome.set(State::InSync, None);
+    }
+    let is_verified = member.is_none_or(|it| matches!(it.state, MemberState::Passed { is_verified: true, .. }));
+    if is_verified && outcome.health_reason().is_some() {
+        outcome.health = Some(HealthLabel::Ready);
+    }
 }
 
 fn describe_wait(outcome: &mut Outcome, wait: &Wait, facts: &Facts) {

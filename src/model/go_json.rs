@@ -30,7 +30,7 @@ pub fn before_go_1_22(json: &str) -> String {
 }
 
 /// These characters occur only inside strings, so the whole text can be treated at once.
-fn escape_html(json: &str) -> String {
+pub fn escape_html(json: &str) -> String {
     let escapes =
         [('&', r"\u0026"), ('<', r"\u003c"), ('>', r"\u003e"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")];
     escapes.into_iter().fold(json.to_owned(), |json, (c, escape)| json.replace(c, escape))

@@ -2,6 +2,7 @@
 
 pub mod calendar;
 mod change;
+pub mod config_value;
 mod control_plane;
 mod diagnostic;
 mod digest;
@@ -16,6 +17,7 @@ mod outcome;
 mod patch;
 mod path;
 mod path_text;
+pub mod plumbing;
 pub mod redact;
 mod row;
 mod secret_value;

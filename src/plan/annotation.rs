@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::FieldValue;
 use crate::{
-    model::{Diagnostic, Digest, FieldPath, Object, ROLLOUT_ANNOTATION, RunId, SecretStamp},
+    model::{Diagnostic, Digest, FieldPath, Object, ROLLOUT_ANNOTATION, RunId, SecretStamp, plumbing::Versioned},
     profile::{DesiredField, Profile, compare::holds},
 };
 
@@ -54,10 +54,6 @@ impl Annotation {
 
     /// `desired` is what the portal asks of the instance. Format 1 needs it.
     pub fn read(profile: &Profile, live: &Object, desired: &[DesiredField]) -> Result<Option<Self>, Diagnostic> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let Some(text) = live.annotation(ROLLOUT_ANNOTATION) else { return Ok(None) };
         let read = match serde_json::from_str(text) {
             Ok(Versioned { version: 1 }) => {

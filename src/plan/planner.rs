@@ -130,7 +130,7 @@ impl Planner {
             Goal::Portal => self.propose_from_portal(instance, preview, &mut proposal),
             Goal::Undo(undos) => {
                 if let Some(undo) = undos.get(&instance.row.id) {
-                    propose_undo(profile, live, undo, self.rules.allow, &mut proposal);
+                    undo.propose(profile, live, self.rules.allow, &mut proposal);
                 }
                 // It needs nothing from the row, so a row that cannot be read is no obstacle.
                 Ok(())
@@ -288,29 +288,5 @@ impl Planner {
         }
         instance.secrets.iter().for_each(|secret| secret.register(&mut secrets));
         secrets
-    }
-}
-
-fn propose_undo(profile: &Profile, live: &Object, undo: &Undo, allow: Allowances, proposal: &mut ProposedChange) {
-    if undo.uid != live.uid {
-        proposal.left_alone = undo.change.intended().map(|field| field.path.clone()).collect();
-        proposal.notes.push("it has been deleted and made again since that run".into());
-        return;
-    }
-    let restoration = undo.restoration(profile, live);
-    proposal.change.fields = diff::differing(profile, live, &restoration.desired);
-    for field in &mut proposal.change.fields {
-        // The profile that said so then may be missing from this run's config file.
-        field.sensitive |= undo.was_sensitive(&field.path);
-    }
-    (proposal.desired, proposal.left_alone) = (restoration.desired, restoration.left_alone);
-    if !allow.destructive {
-        for (path, why) in guard::spare_in_rollback(profile, live, &mut proposal.change) {
-            proposal.left_alone.push(path);
-            proposal.notes.push(why);
-        }
-    }
-    if !undo.change.secrets.is_empty() {
-        proposal.notes.push("a Secret that was delivered to the broker cannot be undone".into());
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::{Allowances, ProposedChange, diff, guard};
 use crate::{
     model::{Change, FieldChange, FieldPath, Object, Segment, Source, select},
     profile::{
@@ -71,6 +72,31 @@ impl Undo {
     /// Whether a run masked this field. The profile that said so may be missing from today's config file.
     pub fn was_sensitive(&self, path: &FieldPath) -> bool {
         self.change.fields.iter().any(|past| past.sensitive && past.path.concerns(path))
+    }
+
+    /// Makes the restoration the change of this proposal.
+    pub(super) fn propose(&self, profile: &Profile, live: &Object, allow: Allowances, proposal: &mut ProposedChange) {
+        if self.uid != live.uid {
+            proposal.left_alone = self.change.intended().map(|field| field.path.clone()).collect();
+            proposal.notes.push("it has been deleted and made again since that run".into());
+            return;
+        }
+        let restoration = self.restoration(profile, live);
+        proposal.change.fields = diff::differing(profile, live, &restoration.desired);
+        for field in &mut proposal.change.fields {
+            // The profile that said so then may be missing from this run's config file.
+            field.sensitive |= self.was_sensitive(&field.path);
+        }
+        (proposal.desired, proposal.left_alone) = (restoration.desired, restoration.left_alone);
+        if !allow.destructive {
+            for (path, why) in guard::spare_in_rollback(profile, live, &mut proposal.change) {
+                proposal.left_alone.push(path);
+                proposal.notes.push(why);
+            }
+        }
+        if !self.change.secrets.is_empty() {
+            proposal.notes.push("a Secret that was delivered to the broker cannot be undone".into());
+        }
     }
 
     /// The old value of each field that still holds what was written.

@@ -13,7 +13,7 @@ use super::{
     Context, DesiredField, check_manageable,
     template::{self, FUEL, MAX_OUTPUT, Template},
 };
-use crate::model::{Diagnostic, FieldPath, Object, Row, Source, redact::embedded_json};
+use crate::model::{Diagnostic, FieldPath, Object, Row, Source, config_value, redact::embedded_json};
 
 /// Annotation keys with their templates: a string, a structure with strings in it, or `null`.
 #[derive(Clone, Default)]
@@ -185,7 +185,7 @@ impl<'de> Visitor<'de> for Checked<'_> {
     }
 
     fn visit_str<E: de::Error>(self, source: &str) -> Result<Value, E> {
-        compile(self.key, source).map(|_| source.into()).map_err(template::config_error)
+        compile(self.key, source).map(|_| source.into()).map_err(config_value::error)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {

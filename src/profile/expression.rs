@@ -10,8 +10,7 @@ use cel::{Context, Deadline, Env, ExecutionError, IdedExpr, RuntimeOptions, exte
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::template::read_text;
-use crate::model::{Diagnostic, Object, text};
+use crate::model::{Diagnostic, Object, config_value, text};
 
 const MAX_CHARACTERS: usize = 4096;
 const MAX_NESTING: u16 = 32;
@@ -132,7 +131,7 @@ fn is_function(name: &str) -> bool {
 
 impl<'de> Deserialize<'de> for Expression {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read_text(from, |source| Self::compile(source).map_err(Diagnostic::new))
+        config_value::parsed(from, |source| Self::compile(source).map_err(Diagnostic::new))
     }
 }
 

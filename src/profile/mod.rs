@@ -13,6 +13,7 @@ mod pods;
 mod probe;
 mod profiles;
 pub mod quantity;
+pub mod schema;
 mod template;
 pub mod version;
 

@@ -5,9 +5,9 @@ use serde::{Deserialize, Deserializer};
 use super::{
     Context, LabelSelector,
     labels::{is_dns_label, is_label_value},
-    template::{self, Template},
+    template::Template,
 };
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, config_value};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "the keys namespace and selector")]
@@ -50,7 +50,7 @@ impl Pods {
 }
 
 fn read_namespace<'de, D: Deserializer<'de>>(from: D) -> Result<Template, D::Error> {
-    template::read_text(from, |source| {
+    config_value::parsed(from, |source| {
         let template = Template::from_config(source)?;
         match template.sample().is_none_or(|sample| is_dns_label(sample.trim())) {
             true => Ok(template),
@@ -61,7 +61,7 @@ fn read_namespace<'de, D: Deserializer<'de>>(from: D) -> Result<Template, D::Err
 }
 
 fn read_selector<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Template>, D::Error> {
-    template::read_text(from, |source| {
+    config_value::parsed(from, |source| {
         let template = Template::from_config(source)?;
         if template.is_one_expression() {
             return Err(Diagnostic::new("an expression gives one label value, never a whole selector")

@@ -18,7 +18,7 @@ use super::{
     Context,
     template::{self, Template},
 };
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, config_value};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -139,7 +139,7 @@ impl<'de> Deserialize<'de> for Probe {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Probe, A::Error> {
-                Keys::deserialize(MapAccessDeserializer::new(entries))?.into_probe().map_err(template::config_error)
+                Keys::deserialize(MapAccessDeserializer::new(entries))?.into_probe().map_err(config_value::error)
             }
         }
         from.deserialize_map(Whole)
@@ -147,7 +147,7 @@ impl<'de> Deserialize<'de> for Probe {
 }
 
 fn read_url<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Template>, D::Error> {
-    template::read_text(from, |source| {
+    config_value::parsed(from, |source| {
         if !source.starts_with("http://") && !source.starts_with("https://") {
             return Err(Diagnostic::new("the URL must start with http:// or https://")
                 .hint(r#"an expression gives one part of it, as in "https://{{ live.spec.host }}/healthz""#));
@@ -159,7 +159,7 @@ fn read_url<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Template>, D::E
 }
 
 fn read_timeout<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    template::read_text(from, |text| {
+    config_value::parsed(from, |text| {
         let length = text.parse::<SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
         match length.filter(|length| !length.is_zero() && *length <= LONGEST_TIMEOUT) {
             Some(length) => Ok(Some(length)),

@@ -1,16 +1,16 @@
 //! Templates from the config file: their limits and their errors.
 
 use std::{
-    fmt, io,
+    io,
     sync::{Arc, LazyLock},
     thread,
 };
 
 use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBehavior};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer};
 
 use super::context::{self, Context};
-use crate::model::{Diagnostic, text};
+use crate::model::{Diagnostic, config_value, text};
 
 /// Steps that one rendering may take. A step also pays for 64 bytes, so this bounds memory too.
 /// The billing example needs about fifty.
@@ -160,39 +160,13 @@ impl Template {
 
 impl<'de> Deserialize<'de> for Template {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        read_text(from, Self::from_config)
+        config_value::parsed(from, Self::from_config)
     }
 }
 
 /// A template's error as a whole sentence.
 pub(super) fn of(subject: &str, error: Diagnostic) -> Diagnostic {
     Diagnostic { message: format!("{subject} {}", error.message), ..error }
-}
-
-/// Parses a single value of the config file. Failing inside a visitor is what gives an error its key and line.
-pub(super) fn read_text<'de, D: Deserializer<'de>, T>(
-    from: D,
-    parse: fn(&str) -> Result<T, Diagnostic>,
-) -> Result<T, D::Error> {
-    struct Text<T>(fn(&str) -> Result<T, Diagnostic>);
-
-    impl<T> de::Visitor<'_> for Text<T> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a string")
-        }
-
-        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            self.0(text).map_err(config_error)
-        }
-    }
-    from.deserialize_str(Text(parse))
-}
-
-/// serde carries only text, so the hint goes into it.
-pub(super) fn config_error<E: de::Error>(Diagnostic { message, hint }: Diagnostic) -> E {
-    E::custom(hint.map_or_else(|| message.clone(), |hint| format!("{message}; {hint}")))
 }
 
 fn has_tags(source: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use futures::future::{join_all, try_join_all};
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::{Scanner, fetch::fetch};
 use crate::{
     cluster::{Api, Cluster, Error},
-    model::{Diagnostic, InstanceId, Kind, Object, Outcome, RawObject, Row, State},
+    model::{Diagnostic, InstanceId, Kind, Object, Outcome, RawObject, Row, State, plumbing::lock},
     plan::{LiveInstance, Moment},
 };
 
@@ -46,7 +46,7 @@ impl Unmanaged {
     }
 
     fn with<T>(&self, act: impl FnOnce(&mut UnmanagedObjects) -> T) -> T {
-        act(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        act(&mut lock(&self.0))
     }
 }
 

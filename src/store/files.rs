@@ -7,15 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
-
 use crate::model::Diagnostic;
-
-/// What every stored format has. It is read first, so that a newer file is not called damaged.
-#[derive(Deserialize)]
-pub struct Versioned {
-    pub version: u32,
-}
 
 #[derive(Clone)]
 pub struct StateDir(pub PathBuf);

@@ -12,8 +12,8 @@ use std::{
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Ending, Entry, Footer, Run, RunHeader, RunKind, StateDir, Versioned};
-use crate::model::{Change, Diagnostic, RunId, text};
+use super::{Ending, Entry, Footer, Run, RunHeader, RunKind, StateDir};
+use crate::model::{Change, Diagnostic, RunId, plumbing::Versioned, text};
 
 /// The first line.
 #[derive(Deserialize)]

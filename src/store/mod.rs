@@ -21,7 +21,7 @@ use anyhow::{Context, anyhow};
 pub use batch::{Batch, LEASE};
 use connection::Connection;
 use error::Unusable;
-pub use files::{StateDir, Versioned, write_atomically};
+pub use files::{StateDir, write_atomically};
 pub use history::History;
 use jiff::Timestamp;
 pub use journal::{Ending, Entry, EntryResult, EntrySubject, Footer, Listed, Run, RunHeader, RunKind, tally};

@@ -22,7 +22,10 @@ use super::{
     kubeconfig::{self, UserPlace},
     login::{Issued, basic},
 };
-use crate::{cluster::error::describe, model::Diagnostic, tls};
+use crate::{
+    model::{Diagnostic, plumbing::root_cause},
+    tls,
+};
 
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1024 * 1024;
@@ -164,7 +167,7 @@ async fn ask(settings: &ProviderConfig, request: http::Result<Request<Vec<u8>>>)
         .and_then(|provider| kubeconfig::config(provider, Default::default()));
     let client = config.and_then(|config| client::build(&config, None)).map_err(|diagnostic| diagnostic.message)?;
     let unreachable = |error: &(dyn std::error::Error + 'static)| {
-        format!("the provider cannot be reached: {}", tls::explain(error).unwrap_or_else(|| describe(error)))
+        format!("the provider cannot be reached: {}", tls::explain(error).unwrap_or_else(|| root_cause(error)))
     };
     let response = client.send(request.map(Into::into)).await.map_err(|error| unreachable(&error))?;
     if !response.status().is_success() {

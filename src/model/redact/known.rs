@@ -5,6 +5,8 @@ use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
 
+use crate::model::go_json;
+
 /// A shorter secret also occurs in other values by chance.
 const SHORTEST_COPY: usize = 6;
 /// A shorter secret is struck from a message only in quotes. Striking every "1" would leave nothing to read.
@@ -52,8 +54,7 @@ fn spellings(secret: &str) -> Vec<String> {
         return vec![quoted];
     }
     let escaped = &quoted[1..quoted.len() - 1];
-    let as_go = escaped.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
-    vec![secret.to_owned(), escaped.to_owned(), as_go]
+    vec![secret.to_owned(), escaped.to_owned(), go_json::escape_html(escaped)]
 }
 
 fn searcher(patterns: BTreeSet<String>) -> Option<AhoCorasick> {

@@ -9,7 +9,7 @@ mod probe;
 use std::{
     collections::HashMap,
     hash::Hash,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use access::Access;
@@ -22,7 +22,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::{
     cluster::{Api, Pace},
     health::Signals,
-    model::{Diagnostic, Kind},
+    model::{Diagnostic, Kind, plumbing::lock},
     plan::LiveInstance,
     profile::Profile,
 };
@@ -87,8 +87,4 @@ impl SignalReader {
 
 fn shared<K: Clone + Eq + Hash, V: Default>(map: &Mutex<HashMap<K, Arc<V>>>, key: &K) -> Arc<V> {
     lock(map).entry(key.clone()).or_default().clone()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
