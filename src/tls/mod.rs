@@ -27,8 +27,7 @@ pub fn client_config(
     identity: Option<&Identity>,
     versions: &[&'static SupportedProtocolVersion],
 ) -> Result<ClientConfig, Diagnostic> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, and needs no C toolchain of its own")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(provider());
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(versions)
         .map_err(|_| Diagnostic::new("only TLS 1.2 and 1.3 are supported"))?
@@ -38,6 +37,14 @@ pub fn client_config(
         Some(identity) => builder.with_client_cert_resolver(Arc::new(identity.load(&provider)?)),
         None => builder.with_no_client_auth(),
     })
+}
+
+/// The first group is the one that the handshake starts with. PostgreSQL takes only P-256 by default, so
+/// any other would cost a round trip, and P-384, which rustls puts first, is many times slower.
+fn provider() -> CryptoProvider {
+    use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, and needs no C toolchain of its own")]
+    CryptoProvider { kx_groups: vec![SECP256R1, X25519, SECP384R1], ..rustls::crypto::ring::default_provider() }
 }
 
 /// The certificates in a PEM text, of which there must be one. `what` names it in the error.

@@ -13,11 +13,16 @@ use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, Server
 
 static AUTHORITY: LazyLock<CertifiedIssuer<'static, KeyPair>> = LazyLock::new(new_authority);
 
+/// P-256, as in k3s. rcgen's default is many times slower to verify than the keys that clusters have.
+fn new_key() -> KeyPair {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
+}
+
 fn new_authority() -> CertifiedIssuer<'static, KeyPair> {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "sandbox authority");
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
+    CertifiedIssuer::self_signed(params, new_key()).unwrap()
 }
 
 /// The certificate of the authority that signs the sandbox's.
@@ -35,7 +40,7 @@ pub(crate) fn issue() -> (Certificate, KeyPair) {
     let mut params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap();
     params.distinguished_name.push(DnType::CommonName, "sandbox");
     params.distinguished_name.push(DnType::OrganizationName, "system:masters");
-    let key = KeyPair::generate().unwrap();
+    let key = new_key();
     (params.signed_by(&key, &AUTHORITY).unwrap(), key)
 }
 
@@ -62,7 +67,9 @@ pub(crate) fn acceptor() -> TlsAcceptor {
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
 fn provider() -> Arc<CryptoProvider> {
-    ring::default_provider().into()
+    // The product's choice, so that the benchmark's floor pays no more for a handshake than it does.
+    let kx_groups = vec![ring::kx_group::SECP256R1, ring::kx_group::X25519];
+    CryptoProvider { kx_groups, ..ring::default_provider() }.into()
 }
 
 /// A certificate with its key.
@@ -106,14 +113,14 @@ impl Draft {
 
     /// Signed by the sandbox's authority.
     pub fn issue(self) -> Pem {
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         Pem { certificate: self.0.signed_by(&key, &AUTHORITY).unwrap().pem(), key: key.serialize_pem() }
     }
 
     /// Its own authority, as `openssl req -x509` makes it.
     pub fn self_signed(mut self) -> Pem {
         self.0.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         Pem { certificate: self.0.self_signed(&key).unwrap().pem(), key: key.serialize_pem() }
     }
 
@@ -121,15 +128,15 @@ impl Draft {
     pub fn issue_through_intermediate(self) -> (Pem, String) {
         let Draft(mut params) = Pem::named("sandbox intermediate");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let intermediate = CertifiedIssuer::signed_by(params, KeyPair::generate().unwrap(), &AUTHORITY).unwrap();
-        let key = KeyPair::generate().unwrap();
+        let intermediate = CertifiedIssuer::signed_by(params, new_key(), &AUTHORITY).unwrap();
+        let key = new_key();
         let certificate = self.0.signed_by(&key, &intermediate).unwrap().pem();
         (Pem { certificate, key: key.serialize_pem() }, intermediate.pem())
     }
 
     /// X.509 version 1, as MicroK8s issues them: the same, without its version and extensions.
     pub fn issue_version_1(self) -> Pem {
-        let key = KeyPair::generate().unwrap();
+        let key = new_key();
         let modern = self.0.signed_by(&key, &AUTHORITY).unwrap();
         let [content, algorithm, _] = der_items(modern.der())[..] else { panic!("a certificate has three parts") };
         let content = der(0x30, &der_items(content)[1..7].concat());
