@@ -1,6 +1,5 @@
 //! The two queries, built in or as an operator wrote them.
 
-use base64::prelude::*;
 use regex::Regex;
 
 use super::database::{Address, DatabaseError};
@@ -99,12 +98,13 @@ impl Query {
     }
 
     /// As a subquery, with one more column in front. If it has no rows, one row of NULLs comes in their
-    /// place, so that the columns are known all the same. `names` is a JSON list.
-    pub fn for_postgres(&self, names: Option<&str>) -> String {
+    /// place, so that the columns are known all the same.
+    pub fn for_postgres(&self, names: Option<&[String]>) -> String {
         let mut rows = format!("SELECT true, portal.* FROM (\n{}\n) AS portal", self.sql);
         if let Some(names) = names.filter(|_| self.kind == QueryKind::Instances) {
-            let list = format!("json_array_elements_text(CAST({} AS json))", text_literal(names));
-            rows += &format!(r" WHERE trim({}, E' \t\r\n') IN (SELECT value FROM {list})", self.name_column());
+            // With constants, PostgreSQL picks the rows before it joins them.
+            let list = names.iter().map(|name| text_literal(name)).collect::<Vec<_>>().join(", ");
+            rows += &format!(r" WHERE trim({}, E' \t\r\n') = ANY (CAST(ARRAY[{list}] AS text[]))", self.name_column());
         }
         format!("SELECT found.* FROM (SELECT) AS always LEFT JOIN ({rows}) AS found ON true")
     }
@@ -145,9 +145,11 @@ fn as_text(column: &str) -> String {
     format!("CAST(portal.\"{}\" AS text)", column.replace('"', "\"\""))
 }
 
-/// Any text as a PostgreSQL expression, for a batch, which has no parameters. Encoded, it needs no quoting.
+/// Any text as a PostgreSQL constant, for a batch, which has no parameters. All but ASCII letters and
+/// digits are spelt by their numbers, so nothing needs quoting.
 pub fn text_literal(text: &str) -> String {
-    format!("convert_from(decode('{}', 'base64'), 'UTF8')", BASE64_STANDARD.encode(text))
+    let spell = |c: char| if c.is_ascii_alphanumeric() { c.to_string() } else { format!(r"\U{:08x}", u32::from(c)) };
+    format!("E'{}'", text.chars().map(spell).collect::<String>())
 }
 
 fn without_final_semicolon(sql: &str) -> String {

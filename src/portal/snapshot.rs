@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use serde_json::Value;
 use sqlx::{AssertSqlSafe, Column, Either, Executor, PgConnection, Row as _, SqliteConnection, postgres::PgRow};
 
 use super::{
@@ -53,17 +54,16 @@ pub async fn read(
     queries: &mut [Query],
     names: Option<&[String]>,
 ) -> Result<Snapshot, DatabaseError> {
-    let names = names.map(|names| serde_json::Value::from(names).to_string());
     match database {
-        Database::Sqlite(connection) => read_sqlite(connection, queries, names.as_deref()).await,
-        Database::Postgres(connection) => read_postgres(connection, queries, names.as_deref()).await,
+        Database::Sqlite(connection) => read_sqlite(connection, queries, names).await,
+        Database::Postgres(connection) => read_postgres(connection, queries, names).await,
     }
 }
 
 async fn read_sqlite(
     connection: &mut SqliteConnection,
     queries: &mut [Query],
-    names: Option<&str>,
+    names: Option<&[String]>,
 ) -> Result<Snapshot, DatabaseError> {
     for query in queries.iter_mut().filter(|query| !query.is_described()) {
         let columns = column_names(&mut *connection, query.sql()).await.map_err(|failure| query.blame(failure))?;
@@ -72,7 +72,7 @@ async fn read_sqlite(
     let mut collector = Collector::default();
     connection.execute("BEGIN").await?;
     for query in queries {
-        let names = names.filter(|_| query.kind == QueryKind::Instances);
+        let names = names.filter(|_| query.kind == QueryKind::Instances).map(|names| Value::from(names).to_string());
         let statement = sqlx::query(AssertSqlSafe(query.for_sqlite(names.is_some())));
         let mut rows =
             names.into_iter().fold(statement, |statement, names| statement.bind(names)).fetch(&mut *connection);
@@ -89,7 +89,7 @@ async fn read_sqlite(
 async fn read_postgres(
     connection: &mut PgConnection,
     queries: &mut [Query],
-    names: Option<&str>,
+    names: Option<&[String]>,
 ) -> Result<Snapshot, DatabaseError> {
     // A query without a semicolon cannot end the statement that it is put in, and start one that writes.
     if queries.iter().all(|query| query.is_described() || !query.sql().contains(';')) {
@@ -117,7 +117,7 @@ async fn read_postgres(
 async fn run_batch(
     connection: &mut PgConnection,
     queries: &mut [Query],
-    names: Option<&str>,
+    names: Option<&[String]>,
 ) -> Result<Snapshot, (Option<usize>, DatabaseError)> {
     let opening = ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SELECT pg_is_in_recovery()"];
     let selects: Vec<_> = queries.iter().map(|query| query.for_postgres(names)).collect();
