@@ -9,7 +9,7 @@ use crate::{
     cluster::{Api, Error, Patched},
     health::{Baseline, Signals, status},
     model::{Change, Column, Diagnostic, Object, ROLLOUT_ANNOTATION, RunId, State, text},
-    plan::{Detail, InstancePlan, Moment, diff, patch, served, still_applies},
+    plan::{Detail, InstancePlan, diff, patch, served, still_applies},
     rollout::{Candidate, Fitness, Policy, RolloutOptions, Writable},
     scan::{CONFLICT_TRIES, Reading, Scanner},
     store::Clock,
@@ -196,7 +196,7 @@ impl Sender<'_> {
         }
         let has_new_window = row.get(Column::Window) != known.row.get(Column::Window);
 
-        let fresh = self.scanner.plan_instance(api, row, live, Moment::AfterApproval).await;
+        let fresh = self.scanner.plan_again(api, row, live).await;
         if fresh.is_writable() && fresh.outcome.change == job.plan.outcome.change && !has_new_window {
             job.plan.detail = fresh.detail;
             return Ok(());

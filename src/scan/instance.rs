@@ -8,38 +8,48 @@ use super::Scanner;
 use crate::{
     cluster::{Api, Error},
     model::{Diagnostic, Object, Row, State},
-    plan::{Blocker, InstancePlan, LiveInstance, Moment},
+    plan::{Blocker, InstancePlan, LiveInstance, Moment, ProposedChange},
 };
 
 /// How often a request is tried on an object that keeps changing under it.
 pub const CONFLICT_TRIES: usize = 10;
 
+/// An instance whose plan takes another request.
+pub(super) struct Unplanned {
+    row: Arc<Row>,
+    live: Result<Object, Error>,
+    /// For that object, if it has been made already.
+    proposal: Option<ProposedChange>,
+}
+
 impl Scanner {
-    /// The plan, if it takes no further request; otherwise the object back.
+    /// The plan, if it takes no further request.
     pub(super) fn classify_offline(
         &self,
-        row: &Arc<Row>,
-        live: Object,
+        row: Arc<Row>,
+        live: Result<Object, Error>,
         now: Timestamp,
-    ) -> Result<InstancePlan, Box<Object>> {
-        if !self.planner.profile(row).platform().secret_keys(&live).is_empty() {
-            return Err(live.into());
-        }
-        let instance = LiveInstance { row: row.clone(), live, secrets: Vec::new() };
+    ) -> Result<InstancePlan, Box<Unplanned>> {
+        let instance = match live {
+            Ok(live) if self.planner.profile(&row).platform().secret_keys(&live).is_empty() => {
+                LiveInstance { row, live, secrets: Vec::new() }
+            }
+            live => return Err(Unplanned { row, live, proposal: None }.into()),
+        };
         let proposal = self.planner.propose(&instance, None, now);
         match self.needs_dry_run(&instance, &proposal) {
-            true => Err(instance.live.into()),
+            true => Err(Unplanned { row: instance.row, live: Ok(instance.live), proposal: Some(proposal) }.into()),
             false => Ok(self.planner.classify(instance, proposal, None, Moment::BeforeApproval, now)),
         }
     }
 
-    pub async fn plan_instance(
-        &self,
-        api: &Api,
-        row: Arc<Row>,
-        mut live: Result<Object, Error>,
-        moment: Moment,
-    ) -> InstancePlan {
+    /// Plans an instance anew, when it has changed since its approval.
+    pub async fn plan_again(&self, api: &Api, row: Arc<Row>, live: Result<Object, Error>) -> InstancePlan {
+        self.plan_online(api, Unplanned { row, live, proposal: None }, Moment::AfterApproval).await
+    }
+
+    pub(super) async fn plan_online(&self, api: &Api, unplanned: Unplanned, moment: Moment) -> InstancePlan {
+        let Unplanned { row, mut live, proposal: mut first_proposal } = unplanned;
         let mut tries = 1;
         loop {
             let mut instance = match live {
@@ -48,7 +58,7 @@ impl Scanner {
             };
             let unreadable = self.read_secrets(api, &mut instance).await.err();
             let now = Timestamp::now();
-            let mut proposal = self.planner.propose(&instance, None, now);
+            let mut proposal = first_proposal.take().unwrap_or_else(|| self.planner.propose(&instance, None, now));
             let blocker = match unreadable {
                 Some(blocker) => {
                     // Without the Secrets, what the platform made of the parameters is wrong.

@@ -15,6 +15,7 @@ pub use fetch::fetch;
 pub use fleet_health::{PodFinding, PodLists};
 use futures::{StreamExt, channel::mpsc, future::join_all};
 pub use instance::CONFLICT_TRIES;
+use instance::Unplanned;
 use jiff::Timestamp;
 pub use locate::{Located, NotLocated, Search};
 pub use observe::{Watched, observe, read_signals};
@@ -23,9 +24,9 @@ use tokio_util::task::AbortOnDropHandle;
 pub use unmanaged::{Unmanaged, kinds_of};
 
 use crate::{
-    cluster::{Api, Cluster, ControlPlanes, Error},
+    cluster::{Api, Cluster, ControlPlanes},
     config::Holds,
-    model::{Diagnostic, InstanceId, Kind, Object, Row, State},
+    model::{Diagnostic, InstanceId, Kind, Row, State},
     plan::{InstancePlan, Moment, Planner},
 };
 
@@ -63,17 +64,12 @@ impl Scanner {
     ) -> Vec<InstancePlan> {
         let tasks = batches(rows).into_values().map(|rows| {
             let (this, unmanaged, tick) = (self.clone(), unmanaged.clone(), tick.clone());
-            AbortOnDropHandle::new(tokio::spawn(
-                async move { this.scan_batch(rows, unmanaged.as_deref(), &*tick).await },
-            ))
+            AbortOnDropHandle::new(tokio::spawn(async move { this.scan_batch(rows, unmanaged.as_deref(), tick).await }))
         });
-        let batches = join_all(tasks).await.into_iter().map(|batch| batch.expect("scanning does not panic"));
-        let mut plans = batches
-            .reduce(|mut all, batch| {
-                all.extend(batch);
-                all
-            })
-            .unwrap_or_default();
+        // Into the first batch, since a copy of a large one would double the memory.
+        let mut batches = join_all(tasks).await.into_iter().map(|batch| batch.expect("scanning does not panic"));
+        let mut plans = batches.next().unwrap_or_default();
+        plans.extend(batches.flatten());
         plans.sort_unstable_by(|a, b| a.outcome.row.id.cmp(&b.outcome.row.id));
         plans
     }
@@ -95,10 +91,10 @@ impl Scanner {
     }
 
     async fn scan_batch(
-        &self,
+        self: Arc<Self>,
         mut rows: Vec<Arc<Row>>,
         unmanaged: Option<&Unmanaged>,
-        tick: &(dyn Fn() + Send + Sync),
+        tick: Tick,
     ) -> Vec<InstancePlan> {
         let mut plans = Vec::with_capacity(rows.len());
         let mut set_aside = |rows: &mut Vec<Arc<Row>>, state, diagnostic: &dyn Fn(&Row) -> Option<Diagnostic>| {
@@ -120,26 +116,30 @@ impl Scanner {
 
         // Most instances are classified as their page goes by, and their objects are dropped at once.
         // The others go to the server again while the list is still being read.
-        let (open, opened) = mpsc::unbounded();
+        let (queue, queued) = mpsc::unbounded();
+        let planning = AbortOnDropHandle::new(tokio::spawn(self.clone().plan_each(api.clone(), queued, tick.clone())));
         let now = Timestamp::now();
-        let classified = &mut plans;
-        let fetching = fetch::fetch(&api, rows, unmanaged, move |row, live| {
-            match live.map(|live| self.classify_offline(&row, live, now)) {
-                Ok(Ok(plan)) => {
-                    classified.push(plan);
-                    tick();
-                }
-                Ok(Err(live)) => _ = open.unbounded_send((row, Ok(*live))),
-                Err(error) => _ = open.unbounded_send((row, Err(error))),
+        let classify = |row, live| match self.classify_offline(row, live, now) {
+            Ok(plan) => {
+                plans.push(plan);
+                tick();
             }
-        });
-        let plan_instance = |(row, live): (Arc<Row>, Result<Object, Error>)| {
-            self.plan_instance(&api, row, live, Moment::BeforeApproval)
+            Err(unplanned) => _ = queue.unbounded_send(unplanned),
         };
-        let planning = opened.map(plan_instance).buffer_unordered(api.cluster.limits.concurrency).inspect(|_| tick());
-        let ((), planned) = tokio::join!(fetching, planning.collect::<Vec<_>>());
-        plans.extend(planned);
+        fetch::fetch(&api, rows, unmanaged, classify).await;
+        queue.close_channel();
+        plans.extend(planning.await.expect("planning does not panic"));
         plans
+    }
+
+    async fn plan_each(
+        self: Arc<Self>,
+        api: Api,
+        queued: mpsc::UnboundedReceiver<Box<Unplanned>>,
+        tick: Tick,
+    ) -> Vec<InstancePlan> {
+        let plans = queued.map(|unplanned| self.plan_online(&api, *unplanned, Moment::BeforeApproval));
+        plans.buffer_unordered(api.cluster.limits.concurrency).inspect(|_| tick()).collect().await
     }
 }
 

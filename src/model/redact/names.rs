@@ -1,5 +1,7 @@
 //! Judges a key by its words: `smtp_password` holds a secret, and `password_min_length` does not.
 
+use std::{cell::RefCell, collections::HashMap};
+
 /// Secret wherever they stand, also inside a word: `PGPASSWORD`.
 const STRONG: &[&str] = &[
     "password",
@@ -211,7 +213,24 @@ pub fn is_sensitive_key(key: &str) -> bool {
     judge(key) == Naming::Secret
 }
 
+/// The same few keys come up in every object of a fleet, so their verdicts are kept, within a bound.
 pub fn judge(name: &str) -> Naming {
+    const MOST_KEPT: usize = 4096;
+    const LONGEST_KEPT: usize = 128;
+    thread_local!(static KEPT: RefCell<HashMap<Box<str>, Naming>> = RefCell::default());
+    KEPT.with_borrow_mut(|kept| {
+        if let Some(naming) = kept.get(name) {
+            return *naming;
+        }
+        let naming = judge_words(name);
+        if kept.len() < MOST_KEPT && name.len() <= LONGEST_KEPT {
+            kept.insert(name.into(), naming);
+        }
+        naming
+    })
+}
+
+fn judge_words(name: &str) -> Naming {
     // The domain in an annotation's key says whose it is, not what it holds.
     let name = name.split_once('/').filter(|(domain, _)| domain.contains('.')).map_or(name, |(_, name)| name);
     let words = words(name);

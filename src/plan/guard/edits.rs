@@ -1,7 +1,7 @@
 //! A change taken apart, so that a guard sees a field however it is written: by itself, under
 //! another spelling of its path, or inside a whole list.
 
-use std::collections::BTreeSet;
+use std::{cell::OnceCell, collections::BTreeSet};
 
 use serde_json::Value;
 
@@ -28,7 +28,8 @@ pub struct Edit<'a> {
 pub struct Edits<'a> {
     pub profile: &'a Profile,
     pub live: &'a Object,
-    pub after: Object,
+    change: &'a Change,
+    after: OnceCell<Object>,
     pub all: Vec<Edit<'a>>,
 }
 
@@ -49,21 +50,26 @@ impl<'a> Edits<'a> {
                 &mut all,
             );
         }
-        Self { profile, live, after: change.applied_to(live), all }
+        Self { profile, live, change, after: OnceCell::new(), all }
+    }
+
+    /// The object with the change applied. Most changes are judged without it.
+    pub fn after(&self) -> &Object {
+        self.after.get_or_init(|| self.change.applied_to(self.live))
     }
 
     /// Whether a profile's path names the edited field.
     pub fn is_at(&self, named: &FieldPath, edit: &Edit) -> bool {
         let fits = |(depth, segment): (usize, &Segment)| {
-            let items = [&self.after, self.live].map(|object| object.get(&edit.path.prefix(depth + 1)));
-            !matches!(segment, Segment::Match { .. }) || items.into_iter().flatten().any(|item| segment.fits(item))
+            let items = || [self.after(), self.live].map(|object| object.get(&edit.path.prefix(depth + 1)));
+            !matches!(segment, Segment::Match { .. }) || items().into_iter().flatten().any(|item| segment.fits(item))
         };
         named.may_name(&edit.path) && named.segments().iter().enumerate().all(fits)
     }
 
     /// The change without these edits. A whole list is still written, with the old values in it.
     pub fn without(&self, change: &Change, dropped: &[&Edit]) -> Change {
-        let mut after = self.after.clone();
+        let mut after = self.after().clone();
         let mut change = change.clone();
         change.fields.retain_mut(|field| {
             let inside: Vec<_> = dropped.iter().filter(|edit| edit.path.starts_with(&field.path)).collect();

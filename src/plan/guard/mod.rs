@@ -45,7 +45,7 @@ pub fn check(profile: &Profile, live: &Object, change: &Change, allow: Allowance
 /// that where the instance's own upgrade there has failed.
 pub fn lowers_only(profile: &Profile, live: &Object, change: &Change, paths: &[FieldPath]) -> bool {
     let edits = Edits::of(profile, live, change);
-    let located = |path: &FieldPath| edits.after.locate(path).ok();
+    let located = |path: &FieldPath| edits.after().locate(path).ok();
     let excused: Vec<_> = paths.iter().filter_map(located).collect();
     let is_excused = |path| located(path).is_some_and(|path| excused.iter().any(|outer| path.starts_with(outer)));
     let mut lowered = versions::downgrades(&edits).peekable();

@@ -70,7 +70,7 @@ fn pod_pair(edit: &Edit) -> Option<(FieldPath, FieldPath)> {
 }
 
 fn check_pair(edits: &Edits, request_path: &FieldPath, limit_path: &FieldPath) -> Result<(), Diagnostic> {
-    let (request, limit) = (edits.after.get(request_path), edits.after.get(limit_path));
+    let (request, limit) = (edits.after().get(request_path), edits.after().get(limit_path));
     if amount(request).zip(amount(limit)).is_none_or(|(request, limit)| request <= limit) {
         return Ok(());
     }

@@ -24,11 +24,14 @@ pub fn downgrades<'a>(edits: &'a Edits) -> impl Iterator<Item = &'a Edit<'a>> {
 
 pub fn notes(edits: &Edits, kind: &Kind) -> Vec<String> {
     let profile = edits.profile;
-    let pin = profile.pinned_image.as_ref().filter(|_| profile.is_pinned(&edits.after));
+    let pin = profile.pinned_image.as_ref().filter(|_| profile.is_pinned(edits.after()));
     let mut notes = Vec::new();
     for edit in version_edits(edits) {
-        let [old, new] = [edit.old, edit.new].map(|value| edits.shown(&edit.path, value));
         let order = order(edit);
+        if order == Some(Ordering::Greater) && pin.is_none() {
+            continue;
+        }
+        let [old, new] = [edit.old, edit.new].map(|value| edits.shown(&edit.path, value));
         // Where the field was absent, nothing was running that could be lowered.
         let is_unordered = order.is_none() && edit.old.is_some();
         if is_unordered && (edit.new.is_some() || edit.source != Source::Rollback) {
