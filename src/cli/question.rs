@@ -57,9 +57,16 @@ pub async fn line(app: &App, patience: Duration, prompt: &str) -> Option<String>
 }
 
 /// The choice that was typed in full or by its first letter. Enter alone is `no`, and silence `quit`.
-async fn pick(app: &App, patience: Duration, prompt: &str, choices: &[&'static str]) -> &'static str {
+async fn pick(app: &App, patience: Duration, question: &str, offer: &str, choices: &[&'static str]) -> &'static str {
+    let mut prompt = format!("{question} {offer}");
+    if !app.ui.has_room_for(prompt.len() + ": all".len()) {
+        app.ui.show(|page| page.prose(0, &[(Tone::Plain, question)]));
+        prompt = offer.to_owned();
+    }
     loop {
-        let Some(answer) = line(app, patience, prompt).await.map(|answer| answer.to_lowercase()) else { return "quit" };
+        let Some(answer) = line(app, patience, &prompt).await.map(|answer| answer.to_lowercase()) else {
+            return "quit";
+        };
         let mut known = choices.iter().chain(&["no", "quit"]);
         match known.find(|choice| answer == **choice || answer == choice[..1]) {
             Some(choice) => return choice,
@@ -70,7 +77,7 @@ async fn pick(app: &App, patience: Duration, prompt: &str, choices: &[&'static s
 }
 
 pub async fn confirm(app: &App, patience: Duration, question: &str) -> bool {
-    pick(app, patience, &format!("{question} [y]es, [n]o"), &["yes"]).await == "yes"
+    pick(app, patience, question, "[y]es, [n]o", &["yes"]).await == "yes"
 }
 
 /// The places of the changes that the operator approves.
@@ -91,12 +98,13 @@ pub async fn choose(app: &App, patience: Duration, changes: &[&Outcome]) -> BTre
             offer += &format!(", by {label}");
         }
     }
-    let prompt = format!("Apply to {}? {offer}, [q]uit", text::count(changes.len(), "instance"));
+    offer += ", [q]uit";
+    let question = format!("Apply to {}?", text::count(changes.len(), "instance"));
     let by_change = |expand| {
         let groups = groups::group(placed(), Grouping { expand, shows_changes: true });
         groups.into_iter().map(|group| Portion { title: None, members: group.members }).collect()
     };
-    let parts = match pick(app, patience, &prompt, &choices).await {
+    let parts = match pick(app, patience, &question, &offer, &choices).await {
         "all" | "yes" => return (0..changes.len()).collect(),
         "group" => by_change(false),
         "instance" => by_change(true),
@@ -140,8 +148,8 @@ async fn choose_parts(app: &App, patience: Duration, parts: &[Portion<'_>]) -> B
                 group.draw(page, true);
             }
         });
-        let prompt = format!("({number}/{}) Apply this? [y]es, [n]o, [s]kip the rest, [q]uit", parts.len());
-        match pick(app, patience, &prompt, &["yes", "skip"]).await {
+        let question = format!("({number}/{}) Apply this?", parts.len());
+        match pick(app, patience, &question, "[y]es, [n]o, [s]kip the rest, [q]uit", &["yes", "skip"]).await {
             "yes" => approved.extend(members.iter().map(|(place, _)| *place)),
             "no" => {}
             "skip" => break,

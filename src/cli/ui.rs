@@ -73,6 +73,11 @@ impl Ui {
         io::stdin().is_terminal() && self.err.width.is_some()
     }
 
+    /// Whether a line of a question fits the terminal.
+    pub fn has_room_for(&self, columns: usize) -> bool {
+        self.err.width.is_none_or(|width| columns <= width)
+    }
+
     /// Whether stdout is a document, in which lines of progress have no place.
     pub fn is_document(&self) -> bool {
         self.is_json || self.out.is_markdown
