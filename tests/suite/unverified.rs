@@ -1,6 +1,6 @@
 //! A canary with no health signal proves nothing, so a person decides.
 
-use sandbox::{Instance, Kind, Terminal, World};
+use sandbox::{Instance, Kind, Terminal, World, ZONE_A};
 use serde_json::json;
 
 use crate::{common::*, fleets::*};
@@ -60,4 +60,31 @@ fn a_probe_that_is_added_later_verifies_the_same_canary() {
     world.write_config("kinds: {Widget: {probe: {command: ['true']}}}");
     let second = world.run_json(&["--yes", "--soak", "100ms"]).assert_code(0);
     assert_eq!((count_with_health(&second, "ready"), count_at(&instances, "2.0")), (3, 4));
+}
+
+#[test]
+fn check_names_a_kind_without_a_signal_and_an_expression_that_cannot_be_evaluated() {
+    let world = world();
+    silent_widgets(&world);
+    let warned = world.run(&["check"]).assert_code(0).stdout;
+    assert_says(&warned, &["on zone-a: the health of Widget cannot be verified", "Widget.example.com:", "probe:"]);
+
+    world.write_config("kinds: {Widget: {health: {current: status.endpont != ''}}}");
+    world.run(&["check"]).assert_contains("no Widget can be written").assert_contains("the field endpont is absent");
+
+    for signal in ["health: {current: status.endpoint != ''}", "probe: {command: ['false']}"] {
+        world.write_config(format!("kinds: {{Widget: {{{signal}}}}}"));
+        world.run(&["check"]).assert_code(0).assert_lacks("warning");
+    }
+}
+
+#[test]
+fn check_warns_of_claims_only_where_the_role_may_not_list_their_pods() {
+    let world = world();
+    fleet(&world, 2);
+    let _controller = world.controller();
+    world.run(&["check"]).assert_code(0).assert_lacks("cannot be verified");
+
+    world.portal.set_credentials(ZONE_A, world.cluster(ZONE_A).user_with_verbs(&["get", "patch"]).plain());
+    world.run(&["check"]).assert_code(0).assert_contains("cannot be verified").assert_contains("resources: [pods]");
 }

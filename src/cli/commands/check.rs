@@ -106,6 +106,9 @@ async fn check_session(app: &App, session: &Session<'_>) -> Vec<Check> {
     let checked = planes.into_iter().map(|name| check_control_plane(app, &scanner, name, on_plane(name)));
     checks.extend(join_all(checked).await.into_iter().flatten());
 
+    let about_health = run::health_warnings(&scanner, &rows).await;
+    checks.extend(about_health.into_iter().map(|warning| Check::warning("health", warning)));
+
     // Templates and values can only be judged against the live object, and by its server.
     let may_patch = !checks.iter().any(Check::has_failed);
     let comparer = Arc::new(session.scanner(&rows, rules(), Goal::Portal, may_patch));

@@ -14,7 +14,7 @@ pub fn health(expressions: &HealthExpressions, live: &Object, is_watched: bool) 
     if expressions.is_built_in && status.as_object().is_none_or(|status| status.is_empty()) {
         return Health::NoSignal;
     }
-    let verdict = first_that_holds(expressions, live);
+    let verdict = first_that_holds(expressions, live).unwrap_or_else(Health::InProgress);
     if let Some(lag) = conventions::lag(live, live.observed_generation()) {
         // Some operators stop counting generations at an error, and calling that busy would block its repair.
         return match verdict {
@@ -32,29 +32,27 @@ pub fn health(expressions: &HealthExpressions, live: &Object, is_watched: bool) 
     }
 }
 
-fn first_that_holds(expressions: &HealthExpressions, live: &Object) -> Health {
+/// The error says which expression cannot be evaluated, and why.
+pub fn first_that_holds(expressions: &HealthExpressions, live: &Object) -> Result<Health, String> {
     let HealthExpressions { in_progress, failed, current, .. } = expressions;
     let variables = Variables::of(live, [in_progress.as_ref(), failed.as_ref(), Some(current)].into_iter().flatten());
     let holds = |key: &str, expression: &Expression| {
         expression.evaluate(&variables).map_err(|why| format!("health.{key} cannot be evaluated: {why}"))
     };
-    let evaluate = || {
-        if let Some(expression) = in_progress
-            && holds("inProgress", expression)?
-        {
-            return Ok(Health::InProgress(cause(expression, live, "health.inProgress is true")));
-        }
-        if let Some(expression) = failed
-            && holds("failed", expression)?
-        {
-            return Ok(Health::Failed(cause(expression, live, "health.failed is true")));
-        }
-        Ok(match holds("current", current)? {
-            true => Health::Healthy { confirmed: false },
-            false => Health::Unhealthy(cause(current, live, "health.current is false")),
-        })
-    };
-    evaluate().unwrap_or_else(Health::InProgress)
+    if let Some(expression) = in_progress
+        && holds("inProgress", expression)?
+    {
+        return Ok(Health::InProgress(cause(expression, live, "health.inProgress is true")));
+    }
+    if let Some(expression) = failed
+        && holds("failed", expression)?
+    {
+        return Ok(Health::Failed(cause(expression, live, "health.failed is true")));
+    }
+    Ok(match holds("current", current)? {
+        true => Health::Healthy { confirmed: false },
+        false => Health::Unhealthy(cause(current, live, "health.current is false")),
+    })
 }
 
 /// The fields and conditions of the status that an expression names, as they are now.

@@ -38,6 +38,12 @@ pub fn of(profile: &Profile, live: &Object, written: &[FieldPath]) -> Health {
     }
 }
 
+/// Why the config file's `health` cannot be evaluated on this object.
+pub fn expression_error(profile: &Profile, live: &Object) -> Option<String> {
+    let expressions = profile.health.as_ref().filter(|expressions| !expressions.is_built_in)?;
+    expressions::first_that_holds(expressions, live).err()
+}
+
 /// The verdict of a claim's composite, which is the only place where a broken composition shows.
 pub fn of_composite(composite: &Object) -> Health {
     let about = |why: &str| format!("composite {}: {why}", composite.name());
