@@ -56,6 +56,9 @@ pub struct RolloutProgress {
     pub started_by: Option<String>,
     pub started: Option<Timestamp>,
     pub last_write: Option<Timestamp>,
+    /// A rollout goes on when the portal changes again, so these may be about other values than its first.
+    pub last_canary_by: Option<String>,
+    pub last_canary: Option<Timestamp>,
     pub progress: BTreeMap<Progress, usize>,
     /// False if more instances may lack the change, which were not selected or could not be read.
     pub all_counted: bool,
@@ -76,12 +79,17 @@ impl RolloutProgress {
 
         // One that has passed with an earlier value has its way to go again.
         let mut uncounted: HashSet<&InstanceId> = lacking.iter().map(|outcome| &outcome.row.id).collect();
+        let selected: HashSet<&InstanceId> = outcomes.iter().map(|outcome| &outcome.row.id).collect();
         for (id, member) in service.rollout.members() {
-            let step = Progress::of(member);
-            if matches!(step, Progress::Pending | Progress::Failed) || !uncounted.contains(id) {
-                uncounted.remove(id);
-                *progress.entry(step).or_default() += 1;
-            }
+            let is_outdated = || member.write.values.iter().any(|value| service.rollout.target(value).is_none());
+            let step = match Progress::of(member) {
+                step @ (Progress::Pending | Progress::Failed) => step,
+                _ if uncounted.contains(id) => continue,
+                _ if !selected.contains(id) && is_outdated() => Progress::Remaining,
+                step => step,
+            };
+            uncounted.remove(id);
+            *progress.entry(step).or_default() += 1;
         }
         for outcome in lacking.iter().filter(|outcome| uncounted.contains(&outcome.row.id)) {
             let step = if outcome.state == State::Held { Progress::Held } else { Progress::Remaining };
@@ -106,6 +114,8 @@ impl RolloutProgress {
             started_by: start.map(|start| start.who.clone()),
             started: start.map(|start| start.at),
             last_write: start.and(header.last_write),
+            last_canary_by: header.last_canary.as_ref().map(|canary| canary.who.clone()),
+            last_canary: header.last_canary.as_ref().map(|canary| canary.at),
             progress,
             all_counted: is_whole && unread.is_none(),
             waits_for,
@@ -164,7 +174,7 @@ fn waits_for_turn(service: &ServicePreview, lacking: &[&Outcome]) -> Option<Stri
     let next = lacking.iter().min_by_key(|outcome| outcome.state == State::Held)?;
     Some(match wait_of(next) {
         Some(Wait::Stage { stage, instance }) => format!("stage {stage}, where {instance} lacks the change"),
-        _ if next.state == State::Held => format!("the end of a hold{}", why(next)),
+        _ if next.state == State::Held => format!("the end of a hold on {}{}", next.row.id, why(next)),
         _ => format!("{}, which is {}{}", next.row.id, next.state.name(), why(next)),
     })
 }

@@ -99,5 +99,9 @@ pub fn rollout(page: &mut Page, service: &ServiceSummary, rollout: &RolloutProgr
         None => "approved, and not started yet".into(),
     };
     page.prose(4, &[(Tone::Faint, &start)]);
+    let canary = rollout.last_canary_by.as_ref().zip(rollout.last_canary);
+    if let Some((who, time)) = canary.filter(|_| rollout.last_canary_by != rollout.started_by) {
+        page.prose(4, &[(Tone::Faint, &format!("latest canary by {who}, {}", text::time(time)))]);
+    }
     page.prose(4, &[(Tone::Plain, &format!("waits for {}", rollout.waits_for))]);
 }

@@ -26,6 +26,9 @@ pub struct Header {
     pub ended: u32,
     /// `None` between rollouts. Blocks outlast a rollout.
     pub start: Option<Start>,
+    /// Who wrote the latest canary, and so brought the newest values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_canary: Option<Start>,
     pub last_write: Option<Timestamp>,
     /// Goes up whenever new values join.
     pub batch: u32,

@@ -72,6 +72,28 @@ fn a_rollout_shows_its_progress_who_started_it_and_what_it_waits_for() {
 }
 
 #[test]
+fn a_later_value_in_the_same_rollout_names_its_own_author_and_starts_its_count_anew() {
+    let world = world();
+    world.share_store();
+    widgets(&world, "w", 4);
+    let controller = world.controller();
+    world.run(&["hold", "--instance", "w-3", "--reason", "keeps the rollout open"]).assert_code(0);
+    world.portal.set_hardcoded("widget", json!({"spec.version": "2"}));
+    world.command_as("ana", &[&["--yes"], &PATIENT[..]].concat()).run().assert_code(0);
+    world.run(&["status"]).assert_lacks("latest canary");
+
+    controller.set(Behaviour::fail());
+    world.portal.set_hardcoded("widget", json!({"spec.version": "3"}));
+    world.command_as("ben", &[&["--yes"], &IMPATIENT[..]].concat()).run().assert_code(3);
+    let whole = world.run(&["status", "--service", "widget"]).stdout;
+    assert_says(&whole, &["started by ana@", "latest canary by ben@", "0 of 4 done, 1 failed"]);
+    world.run(&["status", "w-0"]).assert_contains("0 of at least 3 done, 1 failed");
+
+    world.run(&["hold", "--service", "widget", "--reason", "pause"]).assert_code(0);
+    world.run(&["--diff"]).assert_contains("it has failed, and gets no correction until its hold is lifted");
+}
+
+#[test]
 fn a_halt_shows_when_its_instance_is_gone_and_is_unknown_without_the_store() {
     let world = world();
     let instances = widgets(&world, "w", 2);
@@ -110,7 +132,7 @@ fn changes_that_wait_for_different_windows_are_one_group_with_the_earliest_time(
 
     assert_eq!(apply(&world, &[]).count("scheduled"), 3);
     let text = world.run(&["--diff"]).assert_code(0).stdout;
-    assert_says(&text, &["scheduled  3 instances", &format!("its window, until {earliest}")]);
+    assert_says(&text, &["scheduled  3 instances", &format!("its window, until {earliest}"), "the last to start is"]);
     let text = world.run(&["status", "--service", "widget"]).stdout;
     assert_says(&text, &["0 of 3 done", "approved, and not started yet", &format!("a window, until {earliest}")]);
 }

@@ -8,7 +8,7 @@ mod halt;
 use jiff::Timestamp;
 
 use super::{
-    Ask, Block, Demand, Header, Member, MemberState, Rollout, Start, Target, TargetState, Verdict,
+    Ask, Block, Demand, Header, Member, MemberState, Role, Rollout, Start, Target, TargetState, Verdict,
     verdict::{Transition, step},
 };
 use crate::{
@@ -67,6 +67,9 @@ pub fn apply(rollout: &mut Rollout, event: Event, now: Timestamp) {
         Event::Recorded { id, member, who } => {
             let start = || Start { run: member.write.run.clone(), who: who.to_owned(), at: member.write.at };
             rollout.header.start.get_or_insert_with(start);
+            if member.write.role == Role::Canary {
+                rollout.header.last_canary = Some(start());
+            }
             rollout.header.last_write = Some(now);
             rollout.members.set(id, Some(*member));
         }
