@@ -1,9 +1,9 @@
 //! What a run reports of one instance, from its plan, its write and its part in the rollout. Pure.
 
 use crate::{
-    model::{Change, Diagnostic, HealthLabel, Outcome, ServiceName, State},
+    model::{Change, Diagnostic, HealthLabel, Outcome, ServiceName, State, text},
     plan::{Detail, InstancePlan, guard},
-    rollout::{Member, MemberState, Policy, Role, Rollout, Settled, Soak, Wait},
+    rollout::{Block, Member, MemberState, Policy, Role, Rollout, Settled, Soak, Wait, Write},
 };
 
 /// How this run's write to an instance went.
@@ -147,6 +147,9 @@ fn describe_member(outcome: &mut Outcome, member: &Member, facts: &Facts) {
         MemberState::Failed => {
             outcome.health = Some(HealthLabel::Failed);
             worsen(outcome, State::Failed, explain_failure(outcome, member, facts));
+            if outcome.state == State::Held {
+                outcome.notes.push("it has failed, and gets no correction until its hold is lifted".into());
+            }
         }
         MemberState::Pending { trouble, .. } => {
             let trouble = trouble.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
@@ -160,22 +163,26 @@ fn describe_member(outcome: &mut Outcome, member: &Member, facts: &Facts) {
 fn explain_failure(outcome: &Outcome, member: &Member, facts: &Facts) -> Diagnostic {
     let (id, run) = (&outcome.row.id, &member.write.run);
     let cause = member.failure.as_ref().map_or("failed", |failure| &failure.cause);
-    let advice = match facts.policy {
-        Policy::Rollback => format!("the rollback has stopped; see why with:\nreconcile status {id}"),
-        Policy::Forward if member.write.values.iter().all(|value| value.is_delivery) => {
-            format!(
-                "see why, and correct its Secret or the portal; a rollback cannot undo a delivery:\nreconcile status {id}"
-            )
+    let Write { values, changes_version, .. } = &member.write;
+    let is_rolled_back = values.iter().any(|value| matches!(facts.rollout.block_on(value), Some(Block::Rollback(_))));
+    let apply = format!("reconcile --service {}", text::shell_word(facts.service));
+    let (advice, command) = match facts.policy {
+        Policy::Rollback => ("the rollback has stopped; see why with", None),
+        Policy::Forward if values.iter().all(|value| value.is_delivery) => {
+            ("see why, and correct its Secret or the portal; a rollback cannot undo a delivery", None)
         }
-        Policy::Forward if member.write.changes_version && guard::keeps_higher_version(&id.kind) => format!(
-            "see why, then put a higher version that works into the portal; a rollback restores the field, but \
-             AppCat keeps running this version:\nreconcile status {id}\nreconcile rollback {run}"
+        Policy::Forward if *changes_version && guard::keeps_higher_version(&id.kind) => (
+            "AppCat keeps running this version even after a rollback; see why it failed, put a higher version \
+             that works into the portal, and apply that",
+            Some(apply),
         ),
-        Policy::Forward => format!(
-            "see why, then correct the value in the portal, or undo it:\nreconcile status {id}\nreconcile rollback {run}"
-        ),
+        Policy::Forward if is_rolled_back => ("see why, correct the value in the portal, and apply that", Some(apply)),
+        Policy::Forward => {
+            ("see why, then correct the value in the portal, or undo it", Some(format!("reconcile rollback {run}")))
+        }
     };
-    Diagnostic::new(format!("it {cause}")).hint(advice)
+    let commands: String = command.iter().map(|command| format!("\n{command}")).collect();
+    Diagnostic::new(format!("it {cause}")).hint(format!("{advice}:\nreconcile status {id}{commands}"))
 }
 
 /// When several states fit, the first one counts.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Page, Tone};
+use super::{Page, Tone, page};
 use crate::model::{Change, FieldChange, FieldPath, redact::embedded_json};
 
 /// Unchanged lines to show around a changed one, within a list or a text.
@@ -61,7 +61,6 @@ fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str, history
     let first = |wanted| rows.iter().position(|(tag, _)| *tag == Some(wanted));
     let commented = first(ChangeTag::Insert).or_else(|| first(ChangeTag::Delete));
     let removed = first(ChangeTag::Delete);
-    let history = history.map(|history| format!("{}{history}", if removed == commented { "; " } else { "    # " }));
     for (place, (tag, pieces)) in rows.iter().enumerate() {
         let (sign, tone, marked) = match tag {
             Some(ChangeTag::Delete) => ("  - ", Tone::Bad, Tone::BadMarked),
@@ -71,7 +70,13 @@ fn leaf(page: &mut Page, field: &FieldChange, label: &str, indent: &str, history
         let mut spans = vec![(tone, sign), (Tone::Plain, indent)];
         spans.extend(pieces.iter().map(|(differs, piece)| (if *differs { marked } else { tone }, piece.as_str())));
         spans.extend((commented == Some(place)).then_some((Tone::Faint, comment.as_str())));
-        spans.extend(history.as_deref().filter(|_| removed == Some(place)).map(|history| (Tone::Faint, history)));
+        if let Some(history) = history.as_deref().filter(|_| removed == Some(place)) {
+            let after = [(Tone::Faint, if removed == commented { "; " } else { "    # " }), (Tone::Faint, history)];
+            match page.has_room_for(page::length(&spans) + page::length(&after)) {
+                true => spans.extend(after),
+                false => page.diff_line(&[(Tone::Faint, &format!("    {indent}# {history}"))]),
+            }
+        }
         page.diff_line(&spans);
     }
 }

@@ -160,7 +160,7 @@ impl<'a> Group<'a> {
             });
         }
         first.notes.iter().filter(|note| !note.starts_with(WARNING_NOTE)).for_each(|note| page.note(note));
-        self.start().iter().for_each(|note| page.note(note));
+        self.start().iter().chain(&self.last_start()).for_each(|note| page.note(note));
         warnings::draw(page, &outcomes);
     }
 
@@ -178,6 +178,13 @@ impl<'a> Group<'a> {
             0 => format!("once approved, it can start at {time}"),
             now => format!("once approved, {} can start at once, and the rest from {time}", text::number(now)),
         })
+    }
+
+    /// The one that has to wait longest, as for a window of its own.
+    fn last_start(&self) -> Option<String> {
+        let last = self.outcomes().max_by_key(|outcome| outcome.not_before)?;
+        let [first, time] = [self.earliest()?.not_before?, last.not_before?].map(text::time);
+        (time != first).then(|| format!("the last to start is {}, from {time}", last.row.id))
     }
 
     fn who(&self, page: &Page) -> String {

@@ -229,6 +229,6 @@ impl Page {
     }
 }
 
-fn length(spans: &[Span]) -> usize {
+pub(super) fn length(spans: &[Span]) -> usize {
     spans.iter().map(|(_, text)| console::measure_text_width(text)).sum()
 }

@@ -52,9 +52,12 @@ pub fn limit_changes(
 
     let mut withheld = BTreeMap::new();
     for (id, (instances, path)) in too_wide {
+        let plan = scanned.plan_mut(&id);
+        let service = text::shell_word(plan.outcome.row.service());
+        let hint = format!("review and apply it with:\nreconcile --service {service} --max-changes {instances}");
         let instances = text::count(instances, "instance");
         let why = Diagnostic::new(format!("this change to {path} goes to {instances}, more than --max-changes {most}"));
-        scanned.plan_mut(&id).withhold(State::Drifted, why.hint("review it, and apply it with a higher limit"));
+        plan.withhold(State::Drifted, why.hint(hint));
         withheld.insert(id, path);
     }
     withheld

@@ -98,3 +98,14 @@ fn a_drifted_field_says_who_set_it_and_equal_changes_stay_one_group() {
     world.run(&["--diff", "--instance", "w-2"]).assert_contains("# set by kubectl-edit, 20");
     assert_eq!(diff(&world).instance("w-2")["changes"][0]["last_set"]["manager"], "kubectl-edit");
 }
+
+#[test]
+fn on_a_narrow_terminal_who_set_a_field_gets_a_line_of_its_own() {
+    let world = world();
+    let long = "a-version-with-a-rather-long-name-1";
+    widget(&world, json!({"version": long}), json!({"spec.version": "2"}));
+    let shown = world.command(&["--diff", "--color", "never"]).terminal().wait().assert_code(1).text();
+    let lines: Vec<_> = shown.lines().map(str::trim).collect();
+    let place = lines.iter().position(|line| line.starts_with("# set by")).unwrap_or_else(|| panic!("{shown}"));
+    assert!(lines[place + 1].ends_with(&format!("{long}\"")), "{shown}");
+}

@@ -112,7 +112,8 @@ fn screen(raw: &str) -> String {
     let escape = Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").unwrap();
     let mut lines = Vec::new();
     for line in raw.lines() {
-        for _ in line.matches("\x1b[1A") {
+        let [up, down] = ["\x1b[1A", "\x1b[1B"].map(|movement| line.matches(movement).count());
+        for _ in down..up {
             lines.pop();
         }
         let uncleared = line.rsplit("\x1b[2K").next().unwrap_or_default();
