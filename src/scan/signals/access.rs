@@ -1,7 +1,7 @@
 //! Reads parts of one kind, such as the pods of some namespaces: in one list or one by one, whichever is cheaper
 //! and allowed.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, sleep_until};
@@ -16,8 +16,8 @@ use crate::{
 const FEW: usize = 4;
 /// A request of its own costs the server about as much as listing this many objects.
 const LISTED_PER_REQUEST: usize = 20;
-/// A paced request also costs its turn.
-const LISTED_PER_PACED_REQUEST: usize = 50;
+/// A paced request also waits for its turn, so a list may be this much longer, as long as it proves quicker.
+const LISTED_PER_PACED_REQUEST: usize = 200;
 /// After a paced list of everything, the next one waits this many times as long as it took.
 const REST: u32 = 3;
 /// A role that is refused this many namespaces, and granted none, is taken to have none.
@@ -36,6 +36,8 @@ struct Permissions {
     may_list_all: Option<bool>,
     /// How many objects that list has, or at least has.
     size: usize,
+    /// How long it last took, with the rest after it.
+    cycle: Duration,
     /// By what a role grants: a namespace, or the empty one for a cluster-scoped kind.
     may_read: HashMap<String, bool>,
     has_any_grant: bool,
@@ -65,7 +67,8 @@ impl Access {
         let most = parts * if pace.is_some() { LISTED_PER_PACED_REQUEST } else { LISTED_PER_REQUEST };
         let is_promising = {
             let known = lock(&self.known);
-            parts > FEW && known.may_list_all != Some(false) && known.size <= most
+            let is_quicker = pace.is_none() || known.cycle <= Pace::INTERVAL * parts as u32;
+            parts > FEW && known.may_list_all != Some(false) && known.size <= most && is_quicker
         };
         if !is_promising {
             return Ok(false);
@@ -79,6 +82,7 @@ impl Access {
         match listed {
             Ok(listed) => {
                 (known.may_list_all, known.size, known.has_any_grant) = (Some(true), listed.size, true);
+                known.cycle = listed.took * (1 + REST);
                 if let Some(rested) = &mut rested {
                     **rested = Some(Instant::now() + listed.took * REST);
                 }
