@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     cluster::Error,
-    model::{Diagnostic, InstanceId, Object, Outcome, ROLLOUT_ANNOTATION, text},
+    model::{Diagnostic, InstanceId, Object, Outcome, PackedObject, ROLLOUT_ANNOTATION, text},
     plan::{FieldValue, InstancePlan, annotation::Annotation, patch},
     rollout::{Annotated, Member, Policy, Rollout, annotation_for},
     scan::Scanner,
@@ -47,7 +47,7 @@ pub struct Annotations<'a> {
     under_way: HashSet<InstanceId>,
     tries: HashMap<InstanceId, usize>,
     /// The objects as this run last wrote or read them. A watch could deliver an older state.
-    objects: HashMap<InstanceId, Object>,
+    objects: HashMap<InstanceId, PackedObject>,
     failures: HashMap<InstanceId, Diagnostic>,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Annotations<'a> {
                 Policy::Rollback => plan.outcome.change.is_empty() && !service.work.undone_on(id).is_empty(),
             };
             if is_concerned {
-                self.objects.insert(id.clone(), live.clone());
+                self.objects.insert(id.clone(), live.clone().into());
                 self.outdated.insert(id.clone());
             }
         }
@@ -83,7 +83,7 @@ impl<'a> Annotations<'a> {
         touched: impl IntoIterator<Item = InstanceId>,
     ) {
         for (id, object) in first_sights {
-            self.objects.entry(id.clone()).or_insert(object);
+            self.objects.entry(id.clone()).or_insert_with(|| object.into());
             self.outdated.insert(id);
         }
         self.outdated.extend(touched.into_iter().filter(|id| self.objects.contains_key(id)));
@@ -92,7 +92,7 @@ impl<'a> Annotations<'a> {
     /// Takes in the server's answer to a write.
     pub fn written(&mut self, id: &InstanceId, object: Object, rollout: &Rollout) {
         if rollout.member(id).is_some_and(Member::is_watched) || object.annotation(ROLLOUT_ANNOTATION).is_some() {
-            self.objects.insert(id.clone(), object);
+            self.objects.insert(id.clone(), object.into());
         } else {
             self.forget(id);
         }
@@ -109,7 +109,8 @@ impl<'a> Annotations<'a> {
     /// The annotation that goes with the write of this plan.
     pub fn for_write(&self, service: &Service, state: &Shared, plan: &InstancePlan) -> Option<String> {
         let id = plan.id();
-        let live = self.objects.get(id).unwrap_or(&plan.detail.as_ref()?.instance.live);
+        let latest = self.objects.get(id).map(PackedObject::unpack);
+        let live = latest.as_ref().unwrap_or(&plan.detail.as_ref()?.instance.live);
         self.text(service.stored(state), id, live, &service.work.undone_on(id), self.context.clock.now()).ok()?
     }
 
@@ -128,8 +129,9 @@ impl<'a> Annotations<'a> {
             let is_restored = self.context.plan(&id).is_some_and(|plan| plan.outcome.change.is_empty())
                 || matches!(attempts.get(&id), Some(Attempt::Written { .. }));
             let undone = if is_restored { service.work.undone_on(&id) } else { Vec::new() };
-            if let Ok(text) = self.text(stored, &id, live, &undone, self.context.header.started) {
-                jobs.extend(self.job(&id, text));
+            let live = live.unpack();
+            if let Ok(text) = self.text(stored, &id, &live, &undone, self.context.header.started) {
+                jobs.extend(self.job(&id, live, text));
             }
         }
         jobs
@@ -154,8 +156,7 @@ impl<'a> Annotations<'a> {
     }
 
     /// The job that gives the instance this text, unless it has it.
-    fn job(&mut self, id: &InstanceId, text: Option<String>) -> Option<AnnotateJob> {
-        let live = self.objects.get(id)?;
+    fn job(&mut self, id: &InstanceId, live: Object, text: Option<String>) -> Option<AnnotateJob> {
         if live.annotation(ROLLOUT_ANNOTATION) == text.as_deref() {
             self.tries.remove(id);
             return None;
@@ -167,14 +168,14 @@ impl<'a> Annotations<'a> {
             return None;
         }
         self.under_way.insert(id.clone());
-        Some(AnnotateJob { id: id.clone(), live: live.clone(), text })
+        Some(AnnotateJob { id: id.clone(), live, text })
     }
 
     pub fn finish(&mut self, id: InstanceId, result: AnnotateResult) {
         self.under_way.remove(&id);
         match result {
             Ok(Some(object)) => {
-                self.objects.insert(id.clone(), object);
+                self.objects.insert(id.clone(), object.into());
                 self.outdated.insert(id);
             }
             Ok(None) => _ = self.objects.remove(&id),

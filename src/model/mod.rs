@@ -32,7 +32,7 @@ pub use health::{Health, HealthLabel};
 pub use ids::{RunId, ServiceName};
 pub use instance::{InstanceId, InstanceName, Kind};
 pub use managed_fields::LastSet;
-pub use object::{Condition, Object, RawObject};
+pub use object::{Condition, Object, PackedObject, RawObject};
 pub use outcome::{Exit, Outcome, State, WARNING_NOTE};
 pub use patch::Patch;
 pub use path::{FieldPath, Segment, select};

@@ -79,7 +79,7 @@ impl RawObject<'_> {
             generation: raw.generation,
             deleted_at: raw.deletion_timestamp,
             finalizers: raw.finalizers,
-            root: root.into(),
+            root: Arc::new(root.into()),
             managed_fields: raw.managed_fields.map(|json| json.get().into()),
         })
     }
@@ -93,8 +93,9 @@ pub struct Object {
     pub generation: Option<i64>,
     pub deleted_at: Option<Timestamp>,
     pub finalizers: Vec<String>,
-    /// `spec`, `status`, and of `metadata` the name, namespace, labels and annotations.
-    pub root: Value,
+    /// `spec`, `status`, and of `metadata` the name, namespace, labels and annotations. Copies share it,
+    /// since a rollout copies every member for each round of looks.
+    pub root: Arc<Value>,
     /// Still JSON text, since only a drifted field needs it.
     managed_fields: Option<Arc<str>>,
 }
@@ -108,7 +109,7 @@ impl Object {
 
     /// The value that the keys lead to. Kubernetes treats `null` as absent, and so does this.
     pub fn at(&self, keys: &[impl AsRef<str>]) -> Option<&Value> {
-        let value = keys.iter().try_fold(&self.root, |value, key| value.get(key.as_ref()));
+        let value = keys.iter().try_fold(&*self.root, |value, key| value.get(key.as_ref()));
         value.filter(|value| !value.is_null())
     }
 
@@ -120,6 +121,11 @@ impl Object {
     pub fn last_set(&self, path: &FieldPath) -> Option<LastSet> {
         self.get(path)?;
         managed_fields::last_set(self.managed_fields.as_ref()?, &self.root, path)
+    }
+
+    /// For an object that is kept only for its health. `managedFields` is a large part of its text.
+    pub fn without_managers(self) -> Self {
+        Self { managed_fields: None, ..self }
     }
 
     /// The path with each list item named by its position in this object. Two paths name the same
@@ -169,7 +175,7 @@ impl Object {
             return;
         }
         let Some((last, parents)) = path.segments().split_last() else { return };
-        let parent = parents.iter().fold(&mut self.root, slot);
+        let parent = parents.iter().fold(Arc::make_mut(&mut self.root), slot);
         match (value, parent, last) {
             (Some(value), parent, _) => *slot(parent, last) = value,
             (None, Value::Object(map), Segment::Key(key)) => drop(map.remove(key)),
@@ -203,6 +209,29 @@ impl Object {
 
     pub fn condition(&self, name: &str) -> Option<Condition<'_>> {
         self.conditions().find(|condition| condition.name == name)
+    }
+}
+
+/// An object that is kept for long and seldom read. As text, it takes a fraction of the memory.
+pub struct PackedObject {
+    rest: Object,
+    /// The keys of `root`, each with its JSON text.
+    parts: Vec<(String, Box<str>)>,
+}
+
+impl From<Object> for PackedObject {
+    fn from(object: Object) -> Self {
+        let parts = object.root.as_object().into_iter().flatten();
+        let parts = parts.map(|(key, value)| (key.clone(), value.to_string().into())).collect();
+        Self { rest: Object { root: Arc::default(), ..object.without_managers() }, parts }
+    }
+}
+
+impl PackedObject {
+    pub fn unpack(&self) -> Object {
+        let decode = |json| serde_json::from_str::<Value>(json).expect("each part has been decoded before");
+        let root = self.parts.iter().map(|(key, json)| (key.clone(), decode(json))).collect();
+        Object { root: Arc::new(root), ..self.rest.clone() }
     }
 }
 

@@ -264,7 +264,7 @@ fn each_profile_selects_the_pods_of_one_instance() {
     let profiles = Config::parse("").unwrap().profiles;
     for (name, spec, expected) in cases {
         let mut live = object(&parse(spec), &json!({}));
-        live.root["metadata"]["labels"] = json!({"strimzi.io/cluster": "events"});
+        std::sync::Arc::make_mut(&mut live.root)["metadata"]["labels"] = json!({"strimzi.io/cluster": "events"});
         let row = subject(&manifest(name, spec), &[], None).row;
         let query = profiles.of(&kind(name)).pods.as_ref().unwrap().query(&Context::new(&row, &live)).expect(name);
         assert_eq!(format!("{} {}", query.namespace, query.selector), expected);

@@ -5,7 +5,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use reconcile::{
-    model::{Change, FieldPath, Object},
+    model::{Change, FieldPath, Object, PackedObject},
     plan::{Goal, LiveInstance, Undo, patch},
 };
 use serde_json::{Value, json};
@@ -88,6 +88,13 @@ proptest! {
             prop_assert_eq!(path.keys().iter().fold(&after, |value, key| &value[*key]), &value, "at {}", path);
         }
         prop_assert!(planned(&after, &intent).unwrap().1.is_empty());
+    }
+
+    #[test]
+    fn packing_an_object_loses_none_of_its_fields(object in live_object()) {
+        let live = subject(&object, &[], None).live;
+        let unpacked = PackedObject::from(live.clone()).unpack();
+        prop_assert_eq!((unpacked.root, unpacked.uid, unpacked.generation), (live.root, live.uid, live.generation));
     }
 
     #[test]

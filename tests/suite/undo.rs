@@ -119,7 +119,7 @@ fn two_runs_give_the_oldest_old_value_whatever_happened_between_them() {
 fn one_position_in_two_runs_can_be_two_items() {
     let mut live = object(&json!({"l": [{"name": "a", "n": 1}, {"name": "b", "n": 2}]}));
     let first = write(&mut live, "spec.l[0].n", &json!(9)).unwrap();
-    live.root["spec"]["l"].as_array_mut().unwrap().reverse();
+    std::sync::Arc::make_mut(&mut live.root)["spec"]["l"].as_array_mut().unwrap().reverse();
     let both = first.followed_by(write(&mut live, "spec.l[0].n", &json!(9)).unwrap());
     assert_eq!(undone(&both, &live).0, json!({"l": [{"name": "b", "n": 2}, {"name": "a", "n": 1}]}));
 }

@@ -77,7 +77,7 @@ impl<'a> Objects<'a> {
         if cached.dip.is_none() && !status::of(profile, &object, &[]).is_healthy() {
             cached.dip = Some(object.clone());
         }
-        (*known, cached.last_event) = (object, Some(Instant::now()));
+        (*known, cached.last_event) = (object.without_managers(), Some(Instant::now()));
         true
     }
 
@@ -142,7 +142,7 @@ impl<'a> Objects<'a> {
             }
             // An event that came while it was being read may be newer, so it is read once more.
             let is_overtaken = cached.last_event > Some(asked);
-            cached.object = (!is_overtaken).then(|| (object.clone(), asked));
+            cached.object = (!is_overtaken).then(|| (object.clone().without_managers(), asked));
             cached.dip = None;
         }
         (id, live)

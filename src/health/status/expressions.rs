@@ -74,7 +74,7 @@ fn cause(expression: &Expression, live: &Object, otherwise: &str) -> String {
 
 /// The single value that a dotted name leads to. The name may go on with a method, as in `status.phase.orValue`.
 fn field(name: &str, live: &Object) -> Option<String> {
-    let mut parent = &live.root;
+    let mut parent = &*live.root;
     let mut path = Vec::new();
     for key in name.split('.') {
         path.push(key);

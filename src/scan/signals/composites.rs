@@ -94,7 +94,7 @@ async fn get(api: &Api, name: &str, pace: Option<&Pace>) -> Result<Object, Error
 
 /// Only its conditions say anything, and its spec repeats the claim's.
 fn reduced(mut composite: Object) -> Object {
-    let conditions = composite.root.pointer_mut("/status/conditions").map(serde_json::Value::take);
-    composite.root = json!({"metadata": {"name": composite.name()}, "status": {"conditions": conditions}});
+    let conditions = composite.root.pointer("/status/conditions");
+    composite.root = json!({"metadata": {"name": composite.name()}, "status": {"conditions": conditions}}).into();
     composite
 }
