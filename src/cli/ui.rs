@@ -75,7 +75,7 @@ impl Ui {
 
     /// Whether a line of a question fits the terminal.
     pub fn has_room_for(&self, columns: usize) -> bool {
-        self.err.width.is_none_or(|width| columns <= width)
+        self.err.has_room_for(columns)
     }
 
     /// Whether stdout is a document, in which lines of progress have no place.

@@ -3,7 +3,7 @@
 use crate::{
     model::{Change, Diagnostic, HealthLabel, Outcome, ServiceName, State, text},
     plan::{Detail, InstancePlan, guard},
-    rollout::{Block, Member, MemberState, Policy, Role, Rollout, Settled, Soak, Wait, Write},
+    rollout::{Member, MemberState, Policy, Role, Rollout, Settled, Soak, Wait, Write},
 };
 
 /// How this run's write to an instance went.
@@ -164,7 +164,7 @@ fn explain_failure(outcome: &Outcome, member: &Member, facts: &Facts) -> Diagnos
     let (id, run) = (&outcome.row.id, &member.write.run);
     let cause = member.failure.as_ref().map_or("failed", |failure| &failure.cause);
     let Write { values, changes_version, .. } = &member.write;
-    let is_rolled_back = values.iter().any(|value| matches!(facts.rollout.block_on(value), Some(Block::Rollback(_))));
+    let is_rolled_back = facts.rollout.is_rolled_back(member);
     let apply = format!("reconcile --service {}", text::shell_word(facts.service));
     let (advice, command) = match facts.policy {
         Policy::Rollback => ("the rollback has stopped; see why with", None),

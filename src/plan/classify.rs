@@ -88,6 +88,10 @@ impl InstancePlan {
         self.detail.as_ref().is_some_and(|detail| detail.is_writable)
     }
 
+    pub fn may_write_spec(&self) -> bool {
+        self.is_writable() && self.outcome.change.touches_spec()
+    }
+
     /// Takes the change out of the run.
     pub fn withhold(&mut self, state: State, reason: impl Into<Option<Diagnostic>>) {
         if let Some(detail) = &mut self.detail {

@@ -19,6 +19,10 @@ pub struct Capabilities {
 
 impl Capabilities {
     pub const MARKDOWN: Self = Self { has_colour: false, width: None, is_markdown: true };
+
+    pub fn has_room_for(self, columns: usize) -> bool {
+        self.width.is_none_or(|width| columns <= width)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +95,7 @@ impl Page {
     }
 
     pub fn has_room_for(&self, columns: usize) -> bool {
-        self.capabilities.width.is_none_or(|width| columns <= width)
+        self.capabilities.has_room_for(columns)
     }
 
     /// One line, however long.

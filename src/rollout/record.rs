@@ -118,6 +118,11 @@ impl Rollout {
         self.target(value)?.block()
     }
 
+    /// Whether a rollback has blocked any of the values that the member was given.
+    pub fn is_rolled_back(&self, member: &Member) -> bool {
+        member.write.values.iter().any(|value| matches!(self.block_on(value), Some(Block::Rollback(_))))
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = (&FieldValue, &Block)> {
         self.targets().filter_map(|(value, target)| Some((value, target.block()?)))
     }

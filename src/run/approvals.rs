@@ -39,7 +39,7 @@ impl Approvals {
     /// The run's `own` options, with those that the last approver of a service's `plans` has set.
     pub fn options(&self, own: &RolloutOptions, plans: &[&InstancePlan]) -> RolloutOptions {
         let usual = RolloutOptions::default();
-        let changes = plans.iter().filter(|plan| plan.is_writable() && plan.outcome.change.touches_spec());
+        let changes = plans.iter().filter(|plan| plan.may_write_spec());
         let approvals: Vec<_> = changes.map(|plan| self.get(plan.id())).collect();
         let Some(latest) = approvals.iter().flatten().max_by_key(|approval| approval.grant.at) else {
             return own.clone();

@@ -40,7 +40,7 @@ impl Scanned {
 
     /// Those whose `spec` this run may write.
     pub fn spec_changes(&self) -> impl Iterator<Item = &InstancePlan> {
-        self.plans.iter().filter(|plan| plan.is_writable() && plan.outcome.change.touches_spec())
+        self.plans.iter().filter(|plan| plan.may_write_spec())
     }
 
     pub fn outcome<'a>(&'a self, plan: &'a InstancePlan) -> &'a Outcome {

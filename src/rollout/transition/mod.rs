@@ -8,7 +8,7 @@ mod halt;
 use jiff::Timestamp;
 
 use super::{
-    Ask, Block, Demand, Header, Member, MemberState, Role, Rollout, Start, Target, TargetState, Verdict,
+    Ask, Demand, Header, Member, MemberState, Role, Rollout, Start, Target, TargetState, Verdict,
     verdict::{Transition, step},
 };
 use crate::{
@@ -90,8 +90,7 @@ pub fn apply(rollout: &mut Rollout, event: Event, now: Timestamp) {
 
 fn judge(rollout: &mut Rollout, id: &InstanceId, verdict: Verdict, max_failures: usize, now: Timestamp) {
     let Some(member) = rollout.member(id) else { return };
-    let is_rolled_back = member.write.values.iter().any(|it| matches!(rollout.block_on(it), Some(Block::Rollback(_))));
-    match step(member, verdict, is_rolled_back) {
+    match step(member, verdict, rollout.is_rolled_back(member)) {
         Transition::Stay => {}
         Transition::Trouble(why) => update(rollout, id, |member| {
             if let MemberState::Pending { trouble, .. } = &mut member.state {
